@@ -1,0 +1,72 @@
+# `make` builds build/heapprof and build/libheapprof.so. It installs nothing: see tools/setup.
+
+VERSION := 0.1.0
+ARCH ?= $(shell uname -m)
+CFLAGS ?= -O2 -g
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# Sets BUILD, CC, TARGET_FLAGS and EMULATOR when ARCH is not this machine's.
+-include tools/cross.mk
+BUILD ?= build
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
+  $(if $(CI),-Werror)
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHEAPPROF_VERSION='"$(VERSION)"' -I. \
+  -isystem $(BUILD)/generated
+COMPILE = $(CC) $(TARGET_FLAGS) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE)
+LINK = $(CC) $(TARGET_FLAGS) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
+objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
+
+# The library. These flags follow CFLAGS because its behaviour depends on them: a hook that only
+# forwards must leave no frame, and nothing may be bound lazily on the host's stack.
+HOST_SOURCES := $(wildcard bitset/*.c src/common/*.c src/host/*/*.c)
+HOOK_SOURCES := $(wildcard alloc_hooks/*.c)
+HOST_FLAGS := -O2 -fPIC -fno-plt -fvisibility=hidden -fasynchronous-unwind-tables -fno-lto \
+  -fno-stack-protector -U_FORTIFY_SOURCE
+HOOK_FLAGS := -fno-builtin -fomit-frame-pointer -foptimize-sibling-calls
+HOST_LIBS :=
+-include src/host/unwind/unwind.mk
+
+$(BUILD)/host/alloc_hooks/%.o: HOST_FLAGS += $(HOOK_FLAGS)
+$(BUILD)/host/%.o: %.c | $(BUILD)/dependencies-found
+	@mkdir -p $(@D)
+	$(COMPILE) $(HOST_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/libheapprof.so: $(call objects,host,$(HOOK_SOURCES) $(HOST_SOURCES)) alloc_hooks/exports.map
+	$(LINK) -shared -o $@ $(filter %.o,$^) -Wl,--version-script=alloc_hooks/exports.map \
+	  -Wl,-soname,libheapprof.so,--build-id,-z,now,-z,defs,-z,nodelete,-z,separate-code $(HOST_LIBS)
+
+# The command.
+COLLECTOR_SOURCES := $(wildcard src/common/*.c src/collector/*/*.c)
+COLLECTOR_OBJECTS := $(call objects,command,$(COLLECTOR_SOURCES))
+COLLECTOR_LIBS := -ldw -lelf -liberty -lprotobuf-c -ljansson -lz -lm -pthread
+# Fragments add to COLLECTOR_OBJECTS, COLLECTOR_LIBS and GENERATED_HEADERS.
+-include $(wildcard src/collector/*/*.mk)
+
+$(BUILD)/command/%.o: %.c | $(BUILD)/dependencies-found $(GENERATED_HEADERS)
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c $< -o $@
+
+$(BUILD)/heapprof: $(call objects,command,$(wildcard tools/*.c)) $(BUILD)/collector.a
+	$(LINK) -o $@ $^ $(COLLECTOR_LIBS)
+
+# Tests and benchmarks link these archives, and so take only the parts that they use.
+$(BUILD)/collector.a: $(COLLECTOR_OBJECTS)
+$(BUILD)/host.a: $(call objects,host,$(HOST_SOURCES))
+$(BUILD)/%.a:
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/dependencies-found:
+	@tools/setup check $(CC) $(TARGET_FLAGS) $(CPPFLAGS)
+	@mkdir -p $(@D) && touch $@
+
+.PHONY: all clean
+all: $(BUILD)/heapprof $(BUILD)/libheapprof.so
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk tools/lint.mk $(wildcard bench/*.mk)
+-include $(shell find $(BUILD)/host $(BUILD)/command -name '*.d' 2>/dev/null)

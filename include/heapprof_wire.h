@@ -1,0 +1,138 @@
+// What a profiled process (the host) and a collector exchange. docs/wire-format.md gives the rules.
+// Integers are little-endian; times are CLOCK_MONOTONIC nanoseconds.
+#ifndef HEAPPROF_WIRE_H
+#define HEAPPROF_WIRE_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define WIRE_MAGIC "HEAPPROF"
+
+enum {
+  WIRE_VERSION = 1,
+  WIRE_ALIGNMENT = 8,
+  WIRE_MAX_RECORD = 16384,
+  WIRE_MAX_DEPTH = 1024,
+  WIRE_MAX_MODULES = 65535,
+  WIRE_MAX_STACKS = 1 << 24,
+  WIRE_MAX_BUILD_ID = 32,
+  WIRE_MAX_PATH = 4096,
+  WIRE_NAME_SIZE = 16,
+  WIRE_COMMAND_SIZE = 256,
+  WIRE_TOKEN_SIZE = 32,
+  WIRE_MAX_RING = 64 << 20,
+};
+
+#define WIRE_MAX_INTERVAL (UINT64_C(1) << 40)
+#define WIRE_MAX_BLOCK (UINT64_C(1) << 48)
+
+enum wire_hello_flag {
+  WIRE_HELLO_OUTBOX = 1 << 0,        // the first attached descriptor is the outbox
+  WIRE_HELLO_DOOR = 1 << 1,          // the last attached descriptor is the family door
+  WIRE_HELLO_FORKED = 1 << 2,        // this image began with fork, not exec
+  WIRE_HELLO_OWN_ALLOCATOR = 1 << 3, // malloc is defined ahead of the library
+};
+
+// Opens every connection. Stream offset 0 is the byte after its `size` bytes.
+struct wire_hello {
+  char magic[8];
+  uint32_t version;
+  uint32_t size;
+  uint32_t flags;
+  int32_t pid;         // as the host sees it
+  uint64_t interval;   // mean bytes between samples
+  uint64_t image;      // random; new after each exec or fork
+  uint64_t family;     // random; new after each exec, kept across fork
+  uint64_t start_time; // of this image: older samples are inherited
+  char token[WIRE_TOKEN_SIZE];
+  char name[WIRE_NAME_SIZE];
+  char command[WIRE_COMMAND_SIZE];
+};
+
+// The start of the outbox. The rest of the file, from WIRE_RING_OFFSET, is a ring whose size is a
+// power of two. Each side writes its own cache line only, apart from clearing `waiting`.
+struct wire_outbox {
+  _Atomic uint64_t written;    // stream offset after the last whole record
+  _Atomic uint64_t skipped;    // events left out while the collector was not reading
+  _Atomic uint64_t exit_time;  // set when the host begins a normal exit
+  _Atomic uint32_t behind;     // 1 while events are being left out
+  _Atomic uint32_t waiting;    // futex: 1 while the host waits for room
+  _Atomic uint32_t unfollowed; // forked children that could not connect
+  char host_padding[28];
+  _Atomic uint64_t consumed; // stream offset up to which the ring may be reused
+  _Atomic uint64_t alive_at; // when the collector last looked
+  char collector_padding[48];
+};
+
+enum { WIRE_RING_OFFSET = sizeof(struct wire_outbox) };
+
+enum wire_type {
+  WIRE_REPLAY_BEGIN = 1,
+  WIRE_REPLAY_END = 2,
+  WIRE_MODULE = 3,
+  WIRE_STACK = 4,
+  WIRE_ALLOC = 5,
+  WIRE_RESTORE = 6,
+  WIRE_FREE = 7,
+  WIRE_LOSS = 8,
+};
+
+struct wire_header {
+  uint16_t type;
+  uint16_t size; // of the whole record: a multiple of WIRE_ALIGNMENT
+  uint32_t id;   // of the module or stack that the record defines or uses; never 0
+};
+
+// REPLAY_BEGIN, REPLAY_END and LOSS.
+struct wire_status {
+  struct wire_header header;
+  uint64_t time;
+  uint64_t skipped; // so far; a replay makes up for these in the live heap
+  uint64_t lost;    // so far; nothing makes up for these
+};
+
+struct wire_module {
+  struct wire_header header;
+  uint64_t start, end; // the addresses that it occupies
+  uint64_t bias;       // run-time address minus ELF address
+  uint8_t is_executable;
+  uint8_t build_id_size;
+  uint8_t padding[6];
+  uint8_t build_id[WIRE_MAX_BUILD_ID];
+  char path[]; // ends with NUL
+};
+
+// Why a walk ended. Every value but the first marks a cut stack.
+enum wire_stack_end {
+  WIRE_STACK_WHOLE = 0,
+  WIRE_STACK_TOO_DEEP = 1,
+  WIRE_STACK_UNKNOWN_CODE = 2, // no unwind table, and no believable frame pointer
+  WIRE_STACK_BAD_FRAME = 3,    // a rule led outside the stack or could not be followed
+};
+
+struct wire_stack {
+  struct wire_header header;
+  uint16_t depth;
+  uint8_t end; // enum wire_stack_end
+  uint8_t padding[5];
+  char thread[WIRE_NAME_SIZE];
+  // `depth` addresses, leaf first, each inside its call instruction;
+  // then `depth` uint16_t module ids, 0 for code outside any module.
+  uint64_t frames[];
+};
+
+// ALLOC, and RESTORE for a sample that is not new: a replayed one, or one whose realloc failed.
+struct wire_alloc {
+  struct wire_header header;
+  uint64_t time; // of the allocation
+  uint64_t address;
+  uint64_t size;
+};
+
+struct wire_free {
+  struct wire_header header;
+  uint64_t time;
+  uint64_t address;
+};
+
+#endif

@@ -1,0 +1,24 @@
+// The two clocks, in nanoseconds.
+#ifndef COLLECTOR_UTIL_CLOCK_H
+#define COLLECTOR_UTIL_CLOCK_H
+
+#include <time.h>
+
+#include "src/common/basics.h"
+
+static inline uint64_t clock_read(clockid_t clock) {
+  struct timespec now;
+  clock_gettime(clock, &now);
+  return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+// The clock that hosts stamp their events with.
+static inline uint64_t clock_now(void) {
+  return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline uint64_t clock_wall(void) {
+  return clock_read(CLOCK_REALTIME);
+}
+
+#endif

@@ -1,0 +1,134 @@
+#include "src/host/os/loaded_elf.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+enum { VERSION_HIDDEN = 0x8000, SMALLEST_PAGE = 4096 };
+
+struct symbol_tables {
+  const Elf64_Sym *symbols;
+  const char *names;
+  const Elf64_Half *versions;
+  const uint32_t *gnu_hash, *sysv_hash;
+};
+
+const struct link_map *loaded_elf_containing(const void *address) {
+  struct dl_find_object found;
+  return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+static struct symbol_tables find_tables(const struct link_map *module) {
+  struct symbol_tables tables = {0};
+  for (const Elf64_Dyn *entry = module->l_ld; entry != NULL && entry->d_tag != DT_NULL; entry++) {
+    // The loader relocates these in place, unless the section is read-only, as the vDSO's is.
+    uintptr_t value = entry->d_un.d_ptr;
+    const void *table = (const void *)(value < module->l_addr ? value + module->l_addr : value);
+    if (entry->d_tag == DT_SYMTAB)
+      tables.symbols = table;
+    else if (entry->d_tag == DT_STRTAB)
+      tables.names = table;
+    else if (entry->d_tag == DT_VERSYM)
+      tables.versions = table;
+    else if (entry->d_tag == DT_GNU_HASH)
+      tables.gnu_hash = table;
+    else if (entry->d_tag == DT_HASH)
+      tables.sysv_hash = table;
+  }
+  return tables;
+}
+
+static bool defines(const struct symbol_tables *tables, uint32_t index, const char *name) {
+  const Elf64_Sym *symbol = &tables->symbols[index];
+  return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+         (tables->versions == NULL || !(tables->versions[index] & VERSION_HIDDEN)) &&
+         strcmp(tables->names + symbol->st_name, name) == 0;
+}
+
+static const Elf64_Sym *search_gnu_hash(const struct symbol_tables *tables, const char *name) {
+  uint32_t hash = 5381;
+  for (const char *c = name; *c != '\0'; c++)
+    hash = hash * 33 + (unsigned char)*c;
+  const uint32_t *header = tables->gnu_hash;
+  uint32_t bucket_count = header[0], first_symbol = header[1], filter_words = header[2];
+  const uint32_t *buckets = header + 4 + 2 * (size_t)filter_words;
+  const uint32_t *hashes = buckets + bucket_count;
+  uint32_t index = bucket_count == 0 ? 0 : buckets[hash % bucket_count];
+  for (; index != 0; index++) {
+    uint32_t stored = hashes[index - first_symbol]; // the low bit ends the chain
+    if ((stored | 1) == (hash | 1) && defines(tables, index, name))
+      return &tables->symbols[index];
+    if (stored & 1)
+      break;
+  }
+  return NULL;
+}
+
+const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *name) {
+  struct symbol_tables tables = find_tables(module);
+  if (tables.symbols == NULL || tables.names == NULL)
+    return NULL;
+  if (tables.gnu_hash != NULL)
+    return search_gnu_hash(&tables, name);
+  // Modules with only the old table are rare enough to scan. Its second word is the symbol count.
+  for (uint32_t i = 1; tables.sysv_hash != NULL && i < tables.sysv_hash[1]; i++)
+    if (defines(&tables, i, name))
+      return &tables.symbols[i];
+  return NULL;
+}
+
+void *loaded_elf_function(const struct link_map *module, const char *name) {
+  const Elf64_Sym *symbol = loaded_elf_symbol(module, name);
+  if (symbol == NULL)
+    return NULL;
+  void *address = (void *)(module->l_addr + symbol->st_value);
+  if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+    return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
+  return address;
+}
+
+static size_t build_id_in_notes(const char *notes, const Elf64_Phdr *segment, uint8_t *id,
+                                size_t capacity) {
+  size_t alignment = segment->p_align == 8 ? 8 : 4;
+  for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= segment->p_filesz;) {
+    const Elf64_Nhdr *note = (const Elf64_Nhdr *)(notes + at);
+    size_t content = round_up(at + sizeof *note + note->n_namesz, alignment);
+    if (content + note->n_descsz > segment->p_filesz)
+      break;
+    if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
+        memcmp(note + 1, "GNU", sizeof "GNU") == 0 && note->n_descsz <= capacity) {
+      memcpy(id, notes + content, note->n_descsz);
+      return note->n_descsz;
+    }
+    at = round_up(content + note->n_descsz, alignment);
+  }
+  return 0;
+}
+
+static bool is_loaded(const Elf64_Phdr *segments, size_t count, const Elf64_Phdr *part) {
+  for (size_t i = 0; i < count; i++)
+    if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_R) &&
+        part->p_vaddr >= segments[i].p_vaddr &&
+        part->p_vaddr + part->p_filesz <= segments[i].p_vaddr + segments[i].p_filesz)
+      return true;
+  return false;
+}
+
+size_t loaded_elf_build_id(const struct link_map *module, uintptr_t start, uint8_t *id,
+                           size_t capacity) {
+  const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+  size_t count = getauxval(AT_PHNUM);
+  if (loaded_elf_containing(segments) != module) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+        header->e_phoff + header->e_phnum * sizeof *segments > SMALLEST_PAGE)
+      return 0;
+    segments = (const Elf64_Phdr *)(start + header->e_phoff);
+    count = header->e_phnum;
+  }
+  size_t size = 0;
+  for (const Elf64_Phdr *segment = segments; size == 0 && segment < segments + count; segment++)
+    if (segment->p_type == PT_NOTE && is_loaded(segments, count, segment))
+      size = build_id_in_notes((char *)(module->l_addr + segment->p_vaddr), segment, id, capacity);
+  return size;
+}

@@ -1,0 +1,24 @@
+// Reads the modules that the loader has mapped. Safe inside malloc, unlike dlsym and
+// dl_iterate_phdr, which take the loader's locks, may allocate, and clear a pending dlerror.
+// The caller makes sure that the module stays loaded.
+#ifndef HOST_OS_LOADED_ELF_H
+#define HOST_OS_LOADED_ELF_H
+
+#include <link.h>
+
+#include "src/common/basics.h"
+
+// NULL if no module occupies `address`.
+const struct link_map *loaded_elf_containing(const void *address);
+
+// The entry with which `module` defines the default version of `name`, or NULL.
+const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *name);
+
+// The address of that definition, or NULL.
+void *loaded_elf_function(const struct link_map *module, const char *name);
+
+// Copies the GNU build id of the module mapped at `start`. Returns its size, or 0 if there is none.
+size_t loaded_elf_build_id(const struct link_map *module, uintptr_t start, uint8_t *id,
+                           size_t capacity);
+
+#endif
