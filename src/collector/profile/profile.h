@@ -10,6 +10,9 @@
 // In the order of Go's heap profiles.
 enum profile_value { ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PROFILE_VALUE_COUNT };
 
+// "alloc_objects" and so on.
+extern const char *const profile_value_names[PROFILE_VALUE_COUNT];
+
 struct profile_mapping {
   uint64_t start, limit, file_offset;
   const char *path, *build_id;
@@ -42,7 +45,7 @@ struct profile {
   int64_t period;               // mean bytes between samples
   int64_t time_nanos, duration_nanos;
   enum profile_value default_value;
-  struct map strings;
+  struct map strings, string_addresses;
 };
 
 #define PROFILE_WARNING "warning: "
@@ -56,6 +59,9 @@ uint32_t profile_add_mapping(struct profile *profile, const struct profile_mappi
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location);
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 PRINTF_LIKE(2) void profile_add_comment(struct profile *profile, const char *format, ...);
+
+// The profile's own copy of `text`, so equal strings have equal addresses. NULL stays NULL.
+const char *profile_intern(struct profile *profile, const char *text);
 
 int64_t profile_total(const struct profile *profile, enum profile_value value);
 

@@ -34,7 +34,7 @@ __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *must_format(const char *fo
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator
 #define ARRAY_EACH(item, array)                                                                    \
-  for (__typeof__((array).items) item = (array).items;                                             \
+  for (__typeof__(*(array).items) *item = (array).items;                                           \
        item != NULL && item < (array).items + (array).count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
