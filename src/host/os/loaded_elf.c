@@ -114,18 +114,23 @@ static bool is_loaded(const Elf64_Phdr *segments, size_t count, const Elf64_Phdr
   return false;
 }
 
+size_t loaded_elf_segments(const struct link_map *module, uintptr_t start,
+                           const Elf64_Phdr **segments) {
+  *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+  if (loaded_elf_containing(*segments) == module)
+    return getauxval(AT_PHNUM);
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
+  if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+      header->e_phoff + header->e_phnum * sizeof **segments > SMALLEST_PAGE)
+    return 0;
+  *segments = (const Elf64_Phdr *)(start + header->e_phoff);
+  return header->e_phnum;
+}
+
 size_t loaded_elf_build_id(const struct link_map *module, uintptr_t start, uint8_t *id,
                            size_t capacity) {
-  const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
-  size_t count = getauxval(AT_PHNUM);
-  if (loaded_elf_containing(segments) != module) {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-        header->e_phoff + header->e_phnum * sizeof *segments > SMALLEST_PAGE)
-      return 0;
-    segments = (const Elf64_Phdr *)(start + header->e_phoff);
-    count = header->e_phnum;
-  }
+  const Elf64_Phdr *segments;
+  size_t count = loaded_elf_segments(module, start, &segments);
   size_t size = 0;
   for (const Elf64_Phdr *segment = segments; size == 0 && segment < segments + count; segment++)
     if (segment->p_type == PT_NOTE && is_loaded(segments, count, segment))

@@ -17,6 +17,10 @@ const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *na
 // The address of that definition, or NULL.
 void *loaded_elf_function(const struct link_map *module, const char *name);
 
+// Finds the program headers of the module mapped at `start`. Returns how many there are.
+size_t loaded_elf_segments(const struct link_map *module, uintptr_t start,
+                           const Elf64_Phdr **segments);
+
 // Copies the GNU build id of the module mapped at `start`. Returns its size, or 0 if there is none.
 size_t loaded_elf_build_id(const struct link_map *module, uintptr_t start, uint8_t *id,
                            size_t capacity);

@@ -1,0 +1,12 @@
+// Runs call frame instructions, following only the CFA, the frame pointer and the return address.
+// Safe inside malloc, on any input.
+#ifndef HOST_UNWIND_CFI_H
+#define HOST_UNWIND_CFI_H
+
+#include "src/host/unwind/eh_frame.h"
+#include "src/host/unwind/rule.h"
+
+// The rule that holds at `pc`, which `entry` covers. Corrupt instructions give RULE_NONE.
+struct rule cfi_rule_at(const struct eh_entry *entry, uintptr_t pc);
+
+#endif

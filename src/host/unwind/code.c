@@ -1,0 +1,109 @@
+#include "src/host/unwind/code.h"
+
+#include <dlfcn.h>
+
+#include "src/host/os/loaded_elf.h"
+#include "src/host/unwind/cfi.h"
+#include "src/host/unwind/rule_cache.h"
+#include "src/host/unwind/stack_memory.h"
+
+enum { SIGRETURN_SIZE = sizeof MACHINE_SIGRETURN - 1 };
+
+static _Atomic uintptr_t context_end; // stands alone, so it needs no ordering
+
+struct segments {
+  const Elf64_Phdr *headers;
+  size_t count;
+  uintptr_t bias;
+};
+
+// The loaded segment around `address` that has all of `flags`, or an empty span.
+static struct span segment_around(const struct segments *all, uintptr_t address, unsigned flags) {
+  for (const Elf64_Phdr *header = all->headers; header < all->headers + all->count; header++) {
+    uintptr_t start = all->bias + header->p_vaddr;
+    if (header->p_type == PT_LOAD && (header->p_flags & flags) == flags &&
+        address - start < header->p_memsz)
+      return (struct span){start, start + header->p_memsz};
+  }
+  return (struct span){0, 0};
+}
+
+bool code_find_module(uintptr_t pc, struct code_module *module) {
+  struct dl_find_object found;
+  if (_dl_find_object((void *)pc, &found) != 0)
+    return false;
+  struct segments all = {.bias = found.dlfo_link_map->l_addr};
+  all.count =
+      loaded_elf_segments(found.dlfo_link_map, (uintptr_t)found.dlfo_map_start, &all.headers);
+  if (segment_around(&all, pc, PF_X).end == 0)
+    return false;
+  *module = (struct code_module){.text = segment_around(&all, pc, PF_X | PF_R)};
+  uintptr_t header = (uintptr_t)found.dlfo_eh_frame;
+  uintptr_t end = segment_around(&all, header, PF_R).end;
+  if (header != 0 && end != 0) {
+    module->header = (struct span){header, end};
+    if (eh_index_read(module->header, &module->index))
+      module->entries = segment_around(&all, module->index.entries, PF_R);
+  }
+  return true;
+}
+
+static bool is_sigreturn(uintptr_t address) {
+  return memcmp((const void *)address, MACHINE_SIGRETURN, SIGRETURN_SIZE) == 0;
+}
+
+static struct rule rule_from_table(const struct code_module *module, uintptr_t pc) {
+  struct eh_entry entry;
+  if (module->entries.end == 0 || !eh_entry_find(&module->index, module->entries, pc, &entry))
+    return (struct rule){.kind = RULE_NONE};
+  return cfi_rule_at(&entry, pc);
+}
+
+// Apart from its caller, so that a hit in the cache needs little stack.
+__attribute__((noinline)) static bool learn_rule(uintptr_t pc, bool interrupted,
+                                                 struct rule *rule) {
+  struct code_module module;
+  *rule = (struct rule){.kind = RULE_NONE};
+  if (!code_find_module(pc, &module))
+    return false;
+  uintptr_t next = interrupted ? pc : pc + 1;
+  if (span_holds(module.text, next, SIGRETURN_SIZE) && is_sigreturn(next)) {
+    rule->kind = RULE_SIGNAL;
+    return true;
+  }
+  *rule = rule_from_table(&module, pc);
+  if (interrupted)
+    return true;
+  if (module.text.end == 0) // execute-only, so the table has to vouch for it
+    return rule->kind != RULE_NONE;
+  return machine_ends_with_call((const uint8_t *)next, next - module.text.start);
+}
+
+bool code_find_rule(uintptr_t pc, bool interrupted, struct rule *rule) {
+  if (!interrupted && rule_cache_find(pc, rule))
+    return true;
+  bool proven = learn_rule(pc, interrupted, rule);
+  if (proven && !interrupted)
+    rule_cache_add(pc, *rule);
+  return proven;
+}
+
+bool code_ends_call(uintptr_t pc) {
+  return memory_is_readable(pc + 1 - MACHINE_LONGEST_CALL, MACHINE_LONGEST_CALL) &&
+         machine_ends_with_call((const uint8_t *)(pc + 1), MACHINE_LONGEST_CALL);
+}
+
+bool code_is_signal_trampoline(uintptr_t address) {
+  return memory_is_readable(address, SIGRETURN_SIZE) && is_sigreturn(address);
+}
+
+void code_find_context_end(void) {
+  uintptr_t stack[32];
+  ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
+  makecontext(&context, code_find_context_end, 0); // never run
+  atomic_store_explicit(&context_end, machine_context_return(&context), memory_order_relaxed);
+}
+
+bool code_is_context_end(uintptr_t pc) {
+  return pc + 1 == atomic_load_explicit(&context_end, memory_order_relaxed);
+}
