@@ -1,0 +1,1 @@
+COLLECTOR_LIBS += -llzma
