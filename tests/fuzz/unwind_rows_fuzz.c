@@ -1,0 +1,51 @@
+// Feeds arbitrary bytes to the reader of unwind tables, and what it makes of them to the cache.
+#include "src/host/unwind/cfi.h"
+#include "src/host/unwind/rule_cache.h"
+#include "tests/fuzz/fuzz.h"
+
+enum { FUNCTION = 0x400000 };
+
+static void check_rule(struct rule rule, uintptr_t pc) {
+  FUZZ_CHECK(rule.kind <= RULE_NONE);
+  struct rule cached;
+  static uintptr_t fresh = 1 << 30; // never asked for before, so a hit is what was just added
+  fresh += 4 + pc % 64 * 4;
+  rule_cache_add(fresh, rule);
+  if (!rule_cache_find(fresh, &cached))
+    return;
+  FUZZ_CHECK(memcmp(&cached, &rule, sizeof rule) == 0);
+  if (rule.kind == RULE_FROM_SP)
+    FUZZ_CHECK(rule.return_slot <= rule.offset && rule.fp_slot <= rule.offset);
+}
+
+// As .eh_frame_hdr followed by .eh_frame.
+static void read_as_tables(struct span bytes, uintptr_t pc) {
+  struct eh_index index;
+  struct eh_entry entry;
+  if (!eh_index_read(bytes, &index) || !eh_entry_find(&index, bytes, pc, &entry))
+    return;
+  FUZZ_CHECK(entry.function <= pc);
+  FUZZ_CHECK(span_holds(bytes, entry.program.at, entry.program.end - entry.program.at));
+  check_rule(cfi_rule_at(&entry, pc), pc);
+}
+
+// As the instructions of a sound entry, which random tables would seldom reach.
+static void read_as_instructions(struct span bytes, uintptr_t pc) {
+  uintptr_t split = bytes.start + (bytes.end - bytes.start) / 4;
+  struct eh_entry entry = {.function = FUNCTION,
+                           .code_factor = 1,
+                           .data_factor = (uint64_t)-8,
+                           .return_register = MACHINE_LINK,
+                           .common_program = {bytes.start, split, false},
+                           .program = {split, bytes.end, false}};
+  check_rule(cfi_rule_at(&entry, pc), pc);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  if (size == 0)
+    return 0;
+  struct span bytes = {(uintptr_t)data + 1, (uintptr_t)data + size};
+  read_as_tables(bytes, bytes.start + 0x100 + data[0]);
+  read_as_instructions(bytes, FUNCTION + data[0]);
+  return 0;
+}
