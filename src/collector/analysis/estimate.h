@@ -37,9 +37,18 @@ static inline void estimate_add(struct estimate *sum, struct estimate part) {
   sum->variance += part.variance;
 }
 
-// Half the width of the 95% interval.
+// Half the width of the 95% interval of a sum of samples that each weigh about `sample_bytes`.
+// It allows for one sample more than was seen, or a small count would claim too much.
+static inline double error_of(double variance, double sample_bytes) {
+  return Z_95 * sqrt(variance + sample_bytes * sample_bytes);
+}
+
+static inline double estimate_sample_bytes(struct estimate estimate) {
+  return estimate.bytes == 0 ? 0 : estimate.variance / fabs((double)estimate.bytes);
+}
+
 static inline int64_t estimate_error(struct estimate estimate) {
-  return llround(Z_95 * sqrt(estimate.variance));
+  return llround(error_of(estimate.variance, estimate_sample_bytes(estimate)));
 }
 
 #endif
