@@ -24,7 +24,7 @@ void tick_clock_update(struct tick_clock *clock) {
     while (clock_now() - clock->first.time < SHORTEST_BASELINE)
       nanosleep(&(struct timespec){.tv_nsec = SHORTEST_BASELINE}, NULL);
   }
-  if (clock_now() - clock->last.time >= SHORTEST_BASELINE) {
+  if (clock_now() >= clock->last.time + SHORTEST_BASELINE) {
     clock->previous = clock->last;
     clock->last = read_both();
   }

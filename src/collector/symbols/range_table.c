@@ -56,6 +56,9 @@ static void search(const struct range *ranges, size_t count, uint64_t address, r
                    void *context) {
   while (count > 0) {
     const struct range *middle = ranges + count / 2;
+    // In a large table each step misses the cache, so ask early for either next one.
+    __builtin_prefetch(ranges + count / 4);
+    __builtin_prefetch(middle + 1 + (count - 1) / 4);
     if (address < middle->start) {
       count /= 2;
       continue;
