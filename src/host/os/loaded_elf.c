@@ -11,6 +11,10 @@ struct symbol_tables {
   const char *names;
   const Elf64_Half *versions;
   const uint32_t *gnu_hash, *sysv_hash;
+  struct {
+    const Elf64_Rela *entries;
+    size_t size;
+  } relocations[2]; // of the PLT, and the rest
 };
 
 const struct link_map *loaded_elf_containing(const void *address) {
@@ -34,6 +38,10 @@ static struct symbol_tables find_tables(const struct link_map *module) {
       tables.gnu_hash = table;
     else if (entry->d_tag == DT_HASH)
       tables.sysv_hash = table;
+    else if (entry->d_tag == DT_JMPREL || entry->d_tag == DT_RELA)
+      tables.relocations[entry->d_tag == DT_RELA].entries = table;
+    else if (entry->d_tag == DT_PLTRELSZ || entry->d_tag == DT_RELASZ)
+      tables.relocations[entry->d_tag == DT_RELASZ].size = value;
   }
   return tables;
 }
@@ -85,6 +93,19 @@ void *loaded_elf_function(const struct link_map *module, const char *name) {
   if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
     return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
   return address;
+}
+
+void **loaded_elf_import(const struct link_map *module, const char *name) {
+  struct symbol_tables tables = find_tables(module);
+  if (tables.symbols == NULL || tables.names == NULL)
+    return NULL;
+  for (size_t kind = 0; kind < COUNT_OF(tables.relocations); kind++) {
+    const Elf64_Rela *entries = tables.relocations[kind].entries;
+    for (size_t i = 0; entries != NULL && i < tables.relocations[kind].size / sizeof *entries; i++)
+      if (strcmp(tables.names + tables.symbols[ELF64_R_SYM(entries[i].r_info)].st_name, name) == 0)
+        return (void **)(module->l_addr + entries[i].r_offset);
+  }
+  return NULL;
 }
 
 static size_t build_id_in_notes(const char *notes, const Elf64_Phdr *segment, uint8_t *id,

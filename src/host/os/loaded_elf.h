@@ -17,6 +17,9 @@ const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *na
 // The address of that definition, or NULL.
 void *loaded_elf_function(const struct link_map *module, const char *name);
 
+// The slot through which `module` calls the function `name`, or NULL if it does not import it.
+void **loaded_elf_import(const struct link_map *module, const char *name);
+
 // Finds the program headers of the module mapped at `start`. Returns how many there are.
 size_t loaded_elf_segments(const struct link_map *module, uintptr_t start,
                            const Elf64_Phdr **segments);

@@ -88,6 +88,11 @@ bool code_find_rule(uintptr_t pc, bool interrupted, struct rule *rule) {
   return proven;
 }
 
+bool code_is_proven(uintptr_t pc) {
+  struct rule rule;
+  return rule_cache_find(pc, &rule) || learn_rule(pc, false, &rule);
+}
+
 bool code_ends_call(uintptr_t pc) {
   return memory_is_readable(pc + 1 - MACHINE_LONGEST_CALL, MACHINE_LONGEST_CALL) &&
          machine_ends_with_call((const uint8_t *)(pc + 1), MACHINE_LONGEST_CALL);

@@ -35,7 +35,7 @@ bool rule_cache_find(uintptr_t pc, struct rule *rule) {
   uint64_t key = pc >> MACHINE_CODE_SHIFT;
   for (unsigned way = 0; way < RULE_CACHE_WAYS && key >> 48 == 0; way++) {
     uint64_t packed = rule_cache_peek(way, pc);
-    if (packed == key) // empty, so later ways need not be paged in
+    if (rule_cache_is_empty(packed, pc))
       break;
     if (!(packed & PACKED_MISS)) {
       *rule = unpack(packed);

@@ -36,6 +36,11 @@ static inline uint64_t rule_cache_peek(unsigned way, uintptr_t pc) {
   return atomic_load_explicit(&rule_cache[way][key % RULE_CACHE_SETS], memory_order_relaxed) ^ key;
 }
 
+// Later ways are then empty too, and need not be paged in.
+static inline bool rule_cache_is_empty(uint64_t packed, uintptr_t pc) {
+  return packed == pc >> MACHINE_CODE_SHIFT;
+}
+
 static inline uint64_t packed_offset(uint64_t packed) {
   return packed >> PACKED_OFFSET_SHIFT;
 }

@@ -1,16 +1,7 @@
 #include "src/host/unwind/step.h"
 
-#include "src/host/unwind/machine.h"
-
 // Frames without a table are believed up to this size, where the stack's top is not known.
 enum { LARGEST_GUESSED_FRAME = 1 << 20 };
-
-void cursor_return(struct cursor *cursor, uintptr_t return_address, uintptr_t sp, uintptr_t fp) {
-  cursor->pc = machine_strip_signature(return_address) - 1;
-  cursor->sp = sp;
-  cursor->fp = fp;
-  cursor->interrupted = cursor->sp_is_lower_bound = false;
-}
 
 static bool step_through_signal(struct cursor *cursor) {
   uintptr_t frame = cursor->sp, pc, sp, fp;

@@ -2,6 +2,7 @@
 #ifndef HOST_UNWIND_STEP_H
 #define HOST_UNWIND_STEP_H
 
+#include "src/host/unwind/machine.h"
 #include "src/host/unwind/rule.h"
 #include "src/host/unwind/stack_memory.h"
 
@@ -19,6 +20,12 @@ bool step_by_rule(struct cursor *cursor, struct rule rule);
 bool step_by_frame_pointer(struct cursor *cursor);
 
 // Moves to the frame that a call will return to.
-void cursor_return(struct cursor *cursor, uintptr_t return_address, uintptr_t sp, uintptr_t fp);
+static inline void cursor_return(struct cursor *cursor, uintptr_t return_address, uintptr_t sp,
+                                 uintptr_t fp) {
+  cursor->pc = machine_strip_signature(return_address) - 1;
+  cursor->sp = sp;
+  cursor->fp = fp;
+  cursor->interrupted = cursor->sp_is_lower_bound = false;
+}
 
 #endif

@@ -4,22 +4,29 @@
 #include <link.h>
 
 #include "src/host/unwind/code.h"
+#include "src/host/unwind/fast_walk.h"
+#include "src/host/unwind/libunwind_loader.h"
+#include "src/host/unwind/libunwind_step.h"
 #include "src/host/unwind/rule_cache.h"
-#include "src/host/unwind/step.h"
+#include "src/host/unwind/side_stack.h"
 
 struct walk {
   struct cursor cursor; // the next frame to record
   uint64_t *next, *limit;
-  uint64_t *unproven; // frames from here on may be stray words, until a later one is proven
-  bool guessed;       // the cursor came from a frame pointer that no table vouches for
+  uint64_t *unproven;   // frames from here on may be stray words, until a later one is proven
+  uintptr_t *registers; // all of them, in a walk by libunwind; otherwise NULL
+  bool guessed;         // the cursor came from a frame pointer that no table vouches for
+  bool needs_libunwind;
 };
 
+// Written by unwind_configure, before any walk.
 static enum unwind_mode mode;
+static bool may_use_libunwind;
 static struct span own_code; // empty unless the walker is in a shared library
 
 void unwind_configure(enum unwind_mode new_mode, bool confined) {
-  (void)confined;
   mode = new_mode;
+  may_use_libunwind = !confined && mode != UNWIND_FRAME_POINTER;
   stack_memory_configure();
   struct dl_find_object found;
   if (_dl_find_object((void *)unwind_walk, &found) == 0 && found.dlfo_link_map->l_name[0] != '\0')
@@ -28,73 +35,23 @@ void unwind_configure(enum unwind_mode new_mode, bool confined) {
 
 void unwind_finish_setup(void) {
   code_find_context_end();
+  if (may_use_libunwind)
+    libunwind_load();
 }
 
 void unwind_forget_code(void) {
   rule_cache_clear();
 }
 
-// The fast loop: takes frames while their rules are cached and of the two usual shapes, and the
-// stack is known to be readable.
-static void replay_cached_rules(struct walk *walk) {
-  const uint64_t by_record = rule_pack(
-      (struct rule){RULE_FROM_FP, FRAME_RECORD_SIZE, sizeof(uintptr_t), FRAME_RECORD_SIZE});
-  struct cursor *cursor = &walk->cursor;
-  uintptr_t pc = cursor->pc, sp = cursor->sp, fp = cursor->fp;
-  const uintptr_t top = cursor->stack.readable.end, last_record = top - FRAME_RECORD_SIZE;
-  uint64_t *const limit = walk->limit;
-  ptrdiff_t position = walk->next - limit; // counts up to zero
-  if (cursor->interrupted || cursor->sp_is_lower_bound || position == 0 ||
-      !span_holds(cursor->stack.readable, sp, 0))
-    return;
-  do {
-    uint64_t packed = rule_cache_peek(0, pc);
-    if (packed != by_record && UNLIKELY(packed & (PACKED_MISS | PACKED_KIND)))
-      packed = rule_cache_peek(1, pc);
-    if (packed == by_record) {
-      if (UNLIKELY(fp < sp || fp > last_record))
-        break;
-      limit[position] = pc;
-      sp = fp + FRAME_RECORD_SIZE;
-      pc = machine_strip_signature(load_word(fp + sizeof(uintptr_t))) - 1;
-      fp = load_word(fp);
-    } else {
-      uintptr_t size = packed_offset(packed);
-      if (UNLIKELY((packed & (PACKED_MISS | PACKED_KIND)) || size == 0 || sp + size > top))
-        break;
-      limit[position] = pc;
-      sp += size;
-      pc = machine_strip_signature(load_word(sp - packed_return_slot(packed))) - 1;
-      if (packed & PACKED_FP_SAVED)
-        fp = load_word(sp - packed_fp_slot(packed));
-    }
-  } while (++position != 0);
-  if (limit + position != walk->next) {
-    cursor->pc = pc, cursor->sp = sp, cursor->fp = fp;
-    walk->unproven = walk->next = limit + position;
-    walk->guessed = false;
-  }
-}
-
-// For UNWIND_FRAME_POINTER: believes the chain for as long as it climbs this stack.
-static void follow_frame_pointers(struct walk *walk) {
-  struct cursor *cursor = &walk->cursor;
-  uintptr_t pc = cursor->pc, sp = cursor->sp, fp = cursor->fp;
-  const uintptr_t last_record = cursor->stack.readable.end - FRAME_RECORD_SIZE;
-  uint64_t *next = walk->next, *const limit = walk->limit;
-  if (cursor->interrupted || !span_holds(cursor->stack.readable, sp, 0))
-    return;
-  for (; next != limit && fp >= sp && fp <= last_record; next++) {
-    *next = pc;
-    sp = fp + FRAME_RECORD_SIZE;
-    pc = machine_strip_signature(load_word(fp + sizeof(uintptr_t))) - 1;
-    fp = load_word(fp);
-  }
-  if (next != walk->next) {
-    cursor->pc = pc, cursor->sp = sp, cursor->fp = fp;
-    cursor->sp_is_lower_bound = MACHINE_RETURN_SLOT == 0;
-    walk->next = next;
-    walk->guessed = true;
+static void take_easy_frames(struct walk *walk) {
+  uint64_t *before = walk->next;
+  if (mode != UNWIND_FRAME_POINTER) {
+    walk->next = fast_walk_cached_rules(&walk->cursor, before, walk->limit);
+    if (walk->next != before)
+      walk->unproven = walk->next, walk->guessed = false;
+  } else if (!span_holds(own_code, walk->cursor.pc, 1)) { // the hooks keep no frame pointer
+    walk->next = fast_walk_frame_pointers(&walk->cursor, before, walk->limit);
+    walk->guessed |= walk->next != before;
   }
 }
 
@@ -106,51 +63,132 @@ static enum wire_stack_end cut(struct walk *walk, enum wire_stack_end reason) {
   return reason;
 }
 
+// With no room left, goes on along the frame pointers only to prove the frames already recorded.
+static enum wire_stack_end stop_at_limit(struct walk *walk) {
+  if (walk->unproven == walk->next || mode == UNWIND_FRAME_POINTER)
+    return WIRE_STACK_TOO_DEEP;
+  while (!code_is_proven(walk->cursor.pc))
+    if (!step_by_frame_pointer(&walk->cursor)) {
+      cut(walk, WIRE_STACK_UNKNOWN_CODE);
+      return walk->next == walk->limit ? WIRE_STACK_TOO_DEEP : WIRE_STACK_UNKNOWN_CODE;
+    }
+  return WIRE_STACK_TOO_DEEP;
+}
+
+struct frame {
+  uintptr_t address;
+  struct rule rule;
+  bool proven;
+};
+
+static struct frame identify(const struct cursor *cursor) {
+  struct frame frame = {.address = cursor->pc};
+  frame.proven = code_find_rule(cursor->pc, cursor->interrupted, &frame.rule);
+  // No call precedes a trampoline, so the byte before it belongs to some other function.
+  uintptr_t trampoline = cursor->interrupted ? cursor->pc : cursor->pc + 1;
+  if (!frame.proven && code_is_context_end(cursor->pc))
+    return (struct frame){trampoline, {.kind = RULE_OUTERMOST}, true};
+  if (frame.rule.kind == RULE_SIGNAL ||
+      (!frame.proven && machine_may_be_signal_frame(cursor->sp, cursor->fp) &&
+       code_is_signal_trampoline(trampoline)))
+    return (struct frame){trampoline, {.kind = RULE_SIGNAL}, true};
+  if (frame.proven && frame.rule.kind == RULE_NONE && stack_is_at_process_entry(cursor->sp))
+    frame.rule.kind = RULE_OUTERMOST; // the loader's entry point, which runs constructors
+  frame.proven |= cursor->interrupted;
+  return frame;
+}
+
+static bool step_by_table(struct walk *walk, struct rule rule) {
+  if (walk->registers != NULL && rule.kind != RULE_SIGNAL &&
+      step_by_libunwind(&walk->cursor, walk->registers))
+    return true;
+  walk->needs_libunwind = rule.kind == RULE_COMPLEX;
+  return step_by_rule(&walk->cursor, rule);
+}
+
 static enum wire_stack_end walk_frames(struct walk *walk) {
-  struct cursor *cursor = &walk->cursor;
   for (;;) {
-    if (mode != UNWIND_FRAME_POINTER)
-      replay_cached_rules(walk);
-    else if (!span_holds(own_code, cursor->pc, 1))
-      follow_frame_pointers(walk);
+    if (walk->registers == NULL)
+      take_easy_frames(walk);
     // Some runtimes end their stacks with a null return address.
-    if (cursor->pc + 1 == 0 && !walk->guessed && walk->unproven == walk->next)
+    if (walk->cursor.pc + 1 == 0 && !walk->guessed && walk->unproven == walk->next)
       return WIRE_STACK_WHOLE;
     if (walk->next == walk->limit)
-      return WIRE_STACK_TOO_DEEP;
+      return stop_at_limit(walk);
 
-    struct rule rule;
-    bool proven = code_find_rule(cursor->pc, cursor->interrupted, &rule);
-    bool called = !cursor->interrupted;
-    if (!proven && code_is_context_end(cursor->pc)) {
-      rule.kind = RULE_OUTERMOST, proven = true, called = false;
-    } else if (!proven && rule.kind == RULE_NONE &&
-               machine_may_be_signal_frame(cursor->sp, cursor->fp) &&
-               code_is_signal_trampoline(cursor->pc + 1)) {
-      rule.kind = RULE_SIGNAL, proven = true;
-    }
-    if (!proven && walk->guessed && rule.kind != RULE_NONE)
+    struct frame frame = identify(&walk->cursor);
+    if (!frame.proven && walk->guessed && frame.rule.kind != RULE_NONE)
       return cut(walk, WIRE_STACK_UNKNOWN_CODE);
-    // No call precedes a trampoline, so the byte before it belongs to some other function.
-    bool trampoline = !cursor->interrupted && (!called || rule.kind == RULE_SIGNAL);
-    *walk->next++ = cursor->pc + trampoline;
-    if (proven || cursor->interrupted)
+    *walk->next++ = frame.address;
+    if (frame.proven)
       walk->unproven = walk->next;
-
-    walk->guessed = rule.kind == RULE_NONE;
-    if (rule.kind == RULE_OUTERMOST || (walk->guessed && stack_is_at_process_entry(cursor->sp)))
+    if (frame.rule.kind == RULE_OUTERMOST)
       return WIRE_STACK_WHOLE;
-    if (walk->guessed ? !step_by_frame_pointer(cursor) : !step_by_rule(cursor, rule))
-      return cut(walk, walk->guessed ? WIRE_STACK_UNKNOWN_CODE : WIRE_STACK_BAD_FRAME);
+
+    walk->guessed = frame.rule.kind == RULE_NONE;
+    if (walk->guessed && !step_by_frame_pointer(&walk->cursor))
+      return cut(walk, WIRE_STACK_UNKNOWN_CODE);
+    if (!walk->guessed && !step_by_table(walk, frame.rule))
+      return cut(walk, WIRE_STACK_BAD_FRAME);
   }
+}
+
+struct libunwind_job {
+  uintptr_t registers[MACHINE_REGISTERS];
+  uintptr_t first_sp; // of the first frame to record
+  uint64_t *frames;
+  size_t capacity, depth;
+  enum wire_stack_end end;
+  bool done;
+};
+
+static void run_libunwind_job(void *argument) {
+  struct libunwind_job *job = argument;
+  uintptr_t *registers = job->registers;
+  struct walk walk = {.cursor = {registers[MACHINE_PC], registers[MACHINE_SP],
+                                 registers[MACHINE_FP], .interrupted = true,
+                                 .stack = stack_window_at(registers[MACHINE_SP])},
+                      .next = job->frames,
+                      .limit = job->frames + job->capacity,
+                      .unproven = job->frames,
+                      .registers = registers};
+  while (walk.cursor.sp < job->first_sp)
+    if (!step_by_table(&walk, identify(&walk.cursor).rule))
+      return;
+  job->end = walk_frames(&walk);
+  job->depth = (size_t)(walk.next - job->frames);
+  job->done = true;
+}
+
+// Starts from the top, since a frame may need a register that any of its callees has saved.
+// Changes nothing if libunwind cannot be used.
+__attribute__((noinline)) static bool walk_by_libunwind(uintptr_t first_sp, uint64_t *frames,
+                                                        size_t capacity, size_t *depth,
+                                                        enum wire_stack_end *end) {
+  struct libunwind_job job = {.first_sp = first_sp, .frames = frames, .capacity = capacity};
+  machine_capture(job.registers);
+  if (!may_use_libunwind || !libunwind_is_loaded() || !side_stack_run(run_libunwind_job, &job) ||
+      !job.done)
+    return false;
+  *depth = job.depth;
+  *end = job.end;
+  return true;
 }
 
 __attribute__((noinline)) size_t unwind_walk(uint64_t *frames, size_t capacity,
                                              enum wire_stack_end *end) {
+  uintptr_t sp = (uintptr_t)__builtin_dwarf_cfa();
+  size_t depth;
+  if (mode == UNWIND_LIBUNWIND && walk_by_libunwind(sp, frames, capacity, &depth, end))
+    return depth;
+
   struct walk walk = {.next = frames, .limit = frames + capacity, .unproven = frames};
-  cursor_return(&walk.cursor, (uintptr_t)__builtin_return_address(0),
-                (uintptr_t)__builtin_dwarf_cfa(), load_word((uintptr_t)__builtin_frame_address(0)));
-  walk.cursor.stack = stack_window_at(walk.cursor.sp);
+  cursor_return(&walk.cursor, (uintptr_t)__builtin_return_address(0), sp,
+                load_word((uintptr_t)__builtin_frame_address(0)));
+  walk.cursor.stack = stack_window_at(sp);
   *end = walk_frames(&walk);
-  return (size_t)(walk.next - frames);
+  depth = (size_t)(walk.next - frames);
+  if (walk.needs_libunwind)
+    walk_by_libunwind(sp, frames, capacity, &depth, end);
+  return depth;
 }

@@ -1,0 +1,96 @@
+#include "src/host/unwind/libunwind_loader.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "src/host/os/loaded_elf.h"
+#include "src/host/os/sys.h"
+
+// libunwind's names are macros that add the architecture.
+#define QUOTE(text) #text
+#define NAME_OF(macro) QUOTE(macro)
+
+// Stored with release in libunwind_load, so that a thread that acquires it sees the library whole.
+static _Atomic(const struct link_map *) module;
+
+void libunwind_load(void) {
+  int saved_errno = errno;
+  // glibc's handle is the link map.
+  void *handle = dlopen("libunwind-" NAME_OF(UNW_TARGET) ".so.8", RTLD_NOW | RTLD_LOCAL);
+  if (handle == NULL)
+    dlerror(); // or the host would find our error
+  atomic_store_explicit(&module, handle, memory_order_release);
+  errno = saved_errno;
+}
+
+bool libunwind_is_loaded(void) {
+  return atomic_load_explicit(&module, memory_order_acquire) != NULL;
+}
+
+static bool is_read_only_after_relocation(const struct link_map *library, uintptr_t page,
+                                          size_t page_size) {
+  const Elf64_Phdr *segments;
+  size_t count = loaded_elf_segments(library, library->l_addr, &segments);
+  for (size_t i = 0; i < count; i++) {
+    uintptr_t start = library->l_addr + segments[i].p_vaddr;
+    if (segments[i].p_type == PT_GNU_RELRO && page + page_size > start &&
+        page + page_size <= start + segments[i].p_memsz)
+      return true;
+  }
+  return false;
+}
+
+static bool exchange_import(const struct link_map *library, void **slot, void **function) {
+  size_t page_size = getauxval(AT_PAGESZ);
+  uintptr_t page = (uintptr_t)slot & -page_size;
+  bool read_only = is_read_only_after_relocation(library, page, page_size);
+  if (read_only && SYS(mprotect, page, page_size, PROT_READ | PROT_WRITE) != 0)
+    return false;
+  *function = __atomic_exchange_n(slot, *function, __ATOMIC_RELAXED);
+  if (read_only)
+    SYS(mprotect, page, page_size, PROT_READ);
+  return true;
+}
+
+static int refuse_pipe(int descriptors[2], int flags) {
+  (void)descriptors, (void)flags;
+  return -1;
+}
+
+// On first use, libunwind opens a pipe that our accessors make needless. Left open, it would take
+// two of the host's descriptors; closed, a host that also uses libunwind would have its own files
+// written to under those numbers. Refused, it is opened later if the host needs it.
+static unw_addr_space_t create_space(const struct link_map *library,
+                                     const unw_accessors_t *accessors) {
+  __typeof__(unw_create_addr_space) *create =
+      loaded_elf_function(library, NAME_OF(unw_create_addr_space));
+  __typeof__(unw_set_caching_policy) *set_caching =
+      loaded_elf_function(library, NAME_OF(unw_set_caching_policy));
+  void **slot = loaded_elf_import(library, "pipe2"), *displaced = refuse_pipe;
+  if (create == NULL || set_caching == NULL ||
+      (slot != NULL && !exchange_import(library, slot, &displaced)))
+    return NULL;
+  unw_accessors_t padded[2] = {*accessors}; // later versions read more, which may be null
+  unw_addr_space_t space = create(padded, 0);
+  // This counts as a first use. A cache would outlive dlclose, and make system calls at each step.
+  if (space != NULL)
+    set_caching(space, UNW_CACHE_NONE);
+  if (slot != NULL)
+    exchange_import(library, slot, &displaced);
+  return space;
+}
+
+bool libunwind_start(struct libunwind *functions, const unw_accessors_t *accessors) {
+  const struct link_map *library = atomic_load_explicit(&module, memory_order_acquire);
+  functions->init_remote = loaded_elf_function(library, NAME_OF(unw_init_remote));
+  functions->step = loaded_elf_function(library, NAME_OF(unw_step));
+  functions->get_reg = loaded_elf_function(library, NAME_OF(unw_get_reg));
+  functions->search_table =
+      loaded_elf_function(library, NAME_OF(UNW_OBJ(dwarf_search_unwind_table)));
+  if (functions->init_remote != NULL && functions->step != NULL && functions->get_reg != NULL &&
+      functions->search_table != NULL)
+    functions->space = create_space(library, accessors);
+  return functions->space != NULL;
+}

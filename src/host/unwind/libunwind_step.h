@@ -1,0 +1,12 @@
+// Steps by libunwind, which follows every register and expression. It reads memory through our
+// accessors, so it takes no loader lock and cannot fault. Call it on the side stack only.
+#ifndef HOST_UNWIND_LIBUNWIND_STEP_H
+#define HOST_UNWIND_LIBUNWIND_STEP_H
+
+#include "src/host/unwind/step.h"
+
+// `registers` holds those that the cursor does not, and moves along with it. Returns false, and
+// changes neither, if libunwind cannot find the caller.
+bool step_by_libunwind(struct cursor *cursor, uintptr_t registers[MACHINE_REGISTERS]);
+
+#endif
