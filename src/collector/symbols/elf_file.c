@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 #include <unistd.h>
+#include <zstd.h>
 
 // A small file can claim any size, so unpacking stops at this multiple of what is stored.
 enum { MAX_EXPANSION = 1024, MAX_EMBEDDED_SIZE = 256 << 20 };
@@ -90,6 +91,29 @@ static bool is_needed(const char *kind) {
   return false;
 }
 
+// libelf knows zstd only from 0.189 on, and only if it was built with it.
+static void unpack_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header) {
+  enum { COMPRESSED_WITH_ZSTD = 2 };
+  GElf_Chdr packing;
+  if (gelf_getchdr(section, &packing) == NULL || packing.ch_type != COMPRESSED_WITH_ZSTD ||
+      elf_compress(section, 0, 0) > 0)
+    return;
+  Elf_Data *data = elf_getdata(section, NULL);
+  size_t skip = sizeof(Elf64_Chdr);
+  if (data == NULL || data->d_size < skip || packing.ch_size / MAX_EXPANSION > data->d_size)
+    return;
+  void *plain = malloc(packing.ch_size + 1);
+  ARRAY_ADD(file->buffers, plain);
+  if (plain == NULL || ZSTD_decompress(plain, packing.ch_size, (char *)data->d_buf + skip,
+                                       data->d_size - skip) != packing.ch_size)
+    return;
+  data->d_buf = plain;
+  data->d_size = packing.ch_size;
+  data->d_type = ELF_T_BYTE;
+  header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+  gelf_update_shdr(section, header);
+}
+
 bool elf_file_load_dwarf(struct elf_file *file) {
   for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section)) != NULL;) {
     GElf_Shdr header;
@@ -98,6 +122,8 @@ bool elf_file_load_dwarf(struct elf_file *file) {
     if (kind != NULL && !is_needed(kind + strlen("debug_"))) {
       header.sh_type = SHT_NOBITS;
       gelf_update_shdr(section, &header);
+    } else if (kind != NULL) {
+      unpack_zstd(file, section, &header);
     }
   }
   file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);

@@ -21,6 +21,7 @@ static bool list_places(struct split_files *files, int dwarf_fd, Dwarf_Die *skel
   char *beside = name == NULL ? NULL : descriptor_path(dwarf_fd);
   if (beside == NULL)
     return false;
+  files->places[2].path = must_format("%s.dwp", beside); // from libdw 0.191 on
   *strrchr(beside, '/') = '\0';
   char *build_folder = join(beside, built_in == NULL ? "." : built_in);
   files->places[0].path = join(beside, name);

@@ -11,7 +11,7 @@ struct split_files {
   struct {
     char *path;
     struct stat status;
-  } places[2];
+  } places[3];
 };
 
 // Sets `*unit` to the full unit behind `skeleton`, whose DWARF was read from `dwarf_fd`.

@@ -1,1 +1,1 @@
-COLLECTOR_LIBS += -llzma
+COLLECTOR_LIBS += -llzma -lzstd
