@@ -88,9 +88,8 @@ bool code_find_rule(uintptr_t pc, bool interrupted, struct rule *rule) {
   return proven;
 }
 
-bool code_is_proven(uintptr_t pc) {
-  struct rule rule;
-  return rule_cache_find(pc, &rule) || learn_rule(pc, false, &rule);
+bool code_peek_rule(uintptr_t pc, struct rule *rule) {
+  return rule_cache_find(pc, rule) || learn_rule(pc, false, rule);
 }
 
 bool code_ends_call(uintptr_t pc) {

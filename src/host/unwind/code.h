@@ -20,9 +20,9 @@ bool code_find_module(uintptr_t pc, struct code_module *module);
 // whether the address is proven to be what it should be: in a module, and at the end of a call.
 bool code_find_rule(uintptr_t pc, bool interrupted, struct rule *rule);
 
-// The same proof alone. It caches nothing: the cache is cleared only for modules that have been in
-// a recorded stack.
-bool code_is_proven(uintptr_t pc);
+// The same for a return address that may not be recorded. It caches nothing, since the cache is
+// cleared only for modules that have been in a recorded stack.
+bool code_peek_rule(uintptr_t pc, struct rule *rule);
 
 // These two ask the kernel whether the code can be read, so they suit code outside any module.
 bool code_ends_call(uintptr_t pc);

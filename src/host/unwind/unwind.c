@@ -1,8 +1,8 @@
 #include "src/host/unwind/unwind.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
+#include "src/host/os/loaded_elf.h"
 #include "src/host/unwind/code.h"
 #include "src/host/unwind/fast_walk.h"
 #include "src/host/unwind/libunwind_loader.h"
@@ -67,7 +67,7 @@ static enum wire_stack_end cut(struct walk *walk, enum wire_stack_end reason) {
 static enum wire_stack_end stop_at_limit(struct walk *walk) {
   if (walk->unproven == walk->next || mode == UNWIND_FRAME_POINTER)
     return WIRE_STACK_TOO_DEEP;
-  while (!code_is_proven(walk->cursor.pc))
+  for (struct rule rule; !code_peek_rule(walk->cursor.pc, &rule);)
     if (!step_by_frame_pointer(&walk->cursor)) {
       cut(walk, WIRE_STACK_UNKNOWN_CODE);
       return walk->next == walk->limit ? WIRE_STACK_TOO_DEEP : WIRE_STACK_UNKNOWN_CODE;
@@ -106,6 +106,24 @@ static bool step_by_table(struct walk *walk, struct rule rule) {
   return step_by_rule(&walk->cursor, rule);
 }
 
+// A signal can land in a stub that has neither a table nor a frame, such as one of the PLT. Its
+// return address is then where the call left it, and the frame pointer would skip its caller.
+__attribute__((noinline)) static bool step_out_of_stub(struct cursor *cursor) {
+  struct cursor caller = *cursor, by_record = *cursor;
+  struct rule rule;
+  const struct rule frameless = {RULE_FROM_SP, MACHINE_RETURN_SLOT, MACHINE_RETURN_SLOT, 0};
+  if (loaded_elf_containing((void *)cursor->pc) == NULL || !step_by_rule(&caller, frameless) ||
+      !code_peek_rule(caller.pc, &rule) || rule.kind == RULE_NONE ||
+      (step_by_frame_pointer(&by_record) && by_record.pc == caller.pc))
+    return false;
+  *cursor = caller;
+  return true;
+}
+
+static bool step_by_guess(struct cursor *cursor) {
+  return (cursor->interrupted && step_out_of_stub(cursor)) || step_by_frame_pointer(cursor);
+}
+
 static enum wire_stack_end walk_frames(struct walk *walk) {
   for (;;) {
     if (walk->registers == NULL)
@@ -126,7 +144,7 @@ static enum wire_stack_end walk_frames(struct walk *walk) {
       return WIRE_STACK_WHOLE;
 
     walk->guessed = frame.rule.kind == RULE_NONE;
-    if (walk->guessed && !step_by_frame_pointer(&walk->cursor))
+    if (walk->guessed && !step_by_guess(&walk->cursor))
       return cut(walk, WIRE_STACK_UNKNOWN_CODE);
     if (!walk->guessed && !step_by_table(walk, frame.rule))
       return cut(walk, WIRE_STACK_BAD_FRAME);
