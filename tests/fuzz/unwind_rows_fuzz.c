@@ -38,6 +38,9 @@ static void read_as_instructions(struct span bytes, uintptr_t pc) {
                            .return_register = MACHINE_LINK,
                            .common_program = {bytes.start, split, false},
                            .program = {split, bytes.end, false}};
+  uint8_t *copy = malloc(bytes.end - split);
+  cfi_copy_without_signing(&entry, copy);
+  free(copy);
   check_rule(cfi_rule_at(&entry, pc), pc);
 }
 

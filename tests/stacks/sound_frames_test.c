@@ -131,7 +131,7 @@ static int compare_text(const void *a, const void *b) {
 // Interrupts land in prologues, epilogues, leaves and libc's assembly.
 TEST(stack_is_whole_wherever_a_signal_interrupts) {
   ticks = disagreed = 0;
-  signal(SIGALRM, on_tick);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL);
   for (sig_atomic_t tick = 0; tick < 1000; tick++) {
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 40 + tick % 50}}, NULL);
     for (char words[8][16]; ticks == tick; qsort(words, 8, sizeof words[0], compare_text))

@@ -83,7 +83,8 @@ static struct rule rule_for(uintptr_t pc) {
 
 static uintptr_t random_pc(uint64_t *seed) {
   uint64_t random = next_random(seed);
-  return (random & 1 ? 0x400000 : UINT64_C(0x7f1200000000)) + (random >> 8) % 60000 * 20 + 3;
+  return (random & 1 ? 0x400000 : UINT64_C(0x7f1200000000)) +
+         (random >> 8) % 20000 * (5 << MACHINE_CODE_SHIFT) + 3;
 }
 
 TEST(cache_never_gives_the_rule_of_another_address) {
@@ -116,8 +117,10 @@ TEST(addresses_that_share_a_set_are_all_kept) {
   struct rule found;
   for (uintptr_t way = 1; way <= RULE_CACHE_WAYS; way++)
     rule_cache_add(way * stride + 3, rule);
-  for (uintptr_t way = 1; way <= RULE_CACHE_WAYS; way++)
+  for (uintptr_t way = 1; way <= RULE_CACHE_WAYS; way++) {
     assert_true(rule_cache_find(way * stride + 3, &found));
+    assert_false(rule_cache_find(way * stride + 2, &found));
+  }
 }
 
 int main(void) {

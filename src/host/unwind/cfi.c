@@ -213,3 +213,11 @@ struct rule cfi_rule_at(const struct eh_entry *entry, uintptr_t pc) {
     return (struct rule){.kind = RULE_NONE};
   return state.unsupported ? (struct rule){.kind = RULE_COMPLEX} : rule_of(&state.row);
 }
+
+void cfi_copy_without_signing(const struct eh_entry *entry, uint8_t *copy) {
+  struct interpreter state = {.entry = entry, .program = entry->program};
+  memcpy(copy, (const void *)state.program.at, state.program.end - state.program.at);
+  for (; state.program.at < state.program.end; run_instruction(&state))
+    if (copy[state.program.at - entry->program.at] == DW_CFA_AARCH64_negate_ra_state)
+      copy[state.program.at - entry->program.at] = DW_CFA_nop;
+}

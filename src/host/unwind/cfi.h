@@ -9,4 +9,8 @@
 // The rule that holds at `pc`, which `entry` covers. Corrupt instructions give RULE_NONE.
 struct rule cfi_rule_at(const struct eh_entry *entry, uintptr_t pc);
 
+// Copies the entry's own instructions, with no-ops for those that say that the return address is
+// signed. `copy` has room for them all.
+void cfi_copy_without_signing(const struct eh_entry *entry, uint8_t *copy);
+
 #endif

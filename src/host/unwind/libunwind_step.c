@@ -1,16 +1,20 @@
 #include "src/host/unwind/libunwind_step.h"
 
+#include "src/host/unwind/cfi.h"
 #include "src/host/unwind/code.h"
 #include "src/host/unwind/libunwind_loader.h"
 
 // Far above what the longest real entry needs. It ends an expression that loops.
 enum { MAX_READS = 1 << 20 };
+enum { MAX_PROGRAM = 32 << 10 };
 
 struct frame {
   struct code_module module;
   struct stack_window stack;
   uintptr_t *registers;
   unsigned reads;
+  struct span program;        // the call frame instructions that libunwind is about to read
+  const uint8_t *replacement; // what it is shown instead
 };
 
 static struct libunwind libunwind; // guarded by the side stack's lock
@@ -40,6 +44,27 @@ static int find_no_dynamic_list(unw_addr_space_t space, unw_word_t *address, voi
   return -UNW_ENOINFO;
 }
 
+// libunwind 1.6 gives up on a function that signs its return address, so it is not told. The
+// signature is stripped afterwards.
+static bool hide_signing(struct frame *frame, uintptr_t pc, uint8_t *replacement) {
+  struct eh_entry entry;
+  if (!eh_entry_find(&frame->module.index, frame->module.entries, pc, &entry))
+    return false;
+  if (entry.program.end - entry.program.at <= MAX_PROGRAM) {
+    cfi_copy_without_signing(&entry, replacement);
+    frame->program = (struct span){entry.program.at, entry.program.end};
+    frame->replacement = replacement;
+  }
+  return true;
+}
+
+static void replace_program(const struct frame *frame, uintptr_t address, unw_word_t *word) {
+  uintptr_t start = max_u64(address, frame->program.start);
+  uintptr_t end = min_u64(address + sizeof *word, frame->program.end);
+  for (uintptr_t at = start; at < end; at++)
+    ((uint8_t *)word)[at - address] = frame->replacement[at - frame->program.start];
+}
+
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
                          void *argument) {
   (void)space;
@@ -48,11 +73,12 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     return -UNW_EINVAL;
   if (span_holds(frame->module.header, address, sizeof *value) ||
       span_holds(frame->module.entries, address, sizeof *value) ||
-      span_holds(frame->module.text, address, sizeof *value)) {
+      span_holds(frame->module.text, address, sizeof *value))
     *value = load_word(address);
-    return 0;
-  }
-  return stack_read(&frame->stack, address, value) ? 0 : -UNW_EINVAL;
+  else if (!stack_read(&frame->stack, address, value))
+    return -UNW_EINVAL;
+  replace_program(frame, address, value);
+  return 0;
 }
 
 static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
@@ -84,9 +110,10 @@ static bool start(void) {
 
 bool step_by_libunwind(struct cursor *cursor, uintptr_t registers[MACHINE_REGISTERS]) {
   uintptr_t callee[MACHINE_REGISTERS];
+  uint8_t replacement[MAX_PROGRAM];
   struct frame frame = {.stack = cursor->stack, .registers = callee};
   if (cursor->sp_is_lower_bound || !start() || !code_find_module(cursor->pc, &frame.module) ||
-      frame.module.entries.end == 0)
+      frame.module.entries.end == 0 || !hide_signing(&frame, cursor->pc, replacement))
     return false;
   memcpy(callee, registers, sizeof callee);
   for (unsigned i = 0; cursor->interrupted && cursor->signal_frame && i < MACHINE_REGISTERS; i++)
@@ -102,8 +129,8 @@ bool step_by_libunwind(struct cursor *cursor, uintptr_t registers[MACHINE_REGIST
       libunwind.step(&caller) <= 0 || libunwind.get_reg(&caller, UNW_REG_IP, &return_address) ||
       libunwind.get_reg(&caller, UNW_REG_SP, &sp) || libunwind.get_reg(&caller, MACHINE_FP, &fp))
     return false;
-  // Version 1.6 reports success without moving when a function signs its return address.
-  if (sp == cursor->sp && !cursor->interrupted)
+  // On aarch64 it reports some failures as a success that did not move.
+  if (sp == cursor->sp && (!cursor->interrupted || return_address == cursor->pc))
     return false;
   for (int i = 0; i < MACHINE_REGISTERS; i++)
     if (libunwind.get_reg(&caller, i, &registers[i]) != 0)

@@ -21,8 +21,8 @@ static bool can_be_cached(struct rule rule) {
 }
 
 void rule_cache_add(uintptr_t pc, struct rule rule) {
-  uint64_t key = pc >> MACHINE_CODE_SHIFT;
-  if (key >> 48 != 0 || !can_be_cached(rule))
+  uint64_t key = rule_cache_key(pc);
+  if (pc >> 48 != 0 || !can_be_cached(rule))
     return;
   // Each entry moves down a way, and the oldest drops out.
   uint64_t entry = key ^ rule_pack(rule);
@@ -32,8 +32,7 @@ void rule_cache_add(uintptr_t pc, struct rule rule) {
 }
 
 bool rule_cache_find(uintptr_t pc, struct rule *rule) {
-  uint64_t key = pc >> MACHINE_CODE_SHIFT;
-  for (unsigned way = 0; way < RULE_CACHE_WAYS && key >> 48 == 0; way++) {
+  for (unsigned way = 0; way < RULE_CACHE_WAYS && pc >> 48 == 0; way++) {
     uint64_t packed = rule_cache_peek(way, pc);
     if (rule_cache_is_empty(packed, pc))
       break;

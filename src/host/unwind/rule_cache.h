@@ -29,16 +29,22 @@ void rule_cache_add(uintptr_t pc, struct rule rule);
 bool rule_cache_find(uintptr_t pc, struct rule *rule);
 void rule_cache_clear(void);
 
+// Drops the low bits that all return addresses share. A stray word that differs there must miss.
+static inline uint64_t rule_cache_key(uintptr_t pc) {
+  uint64_t misalignment = (pc + 1) % (1 << MACHINE_CODE_SHIFT);
+  return pc >> MACHINE_CODE_SHIFT ^ misalignment << (48 - MACHINE_CODE_SHIFT);
+}
+
 // The packed rule in one way. It is a miss if it has PACKED_MISS bits, or if its offset is zero,
 // which is how an empty entry looks to a very small address.
 static inline uint64_t rule_cache_peek(unsigned way, uintptr_t pc) {
-  uint64_t key = pc >> MACHINE_CODE_SHIFT;
+  uint64_t key = rule_cache_key(pc);
   return atomic_load_explicit(&rule_cache[way][key % RULE_CACHE_SETS], memory_order_relaxed) ^ key;
 }
 
 // Later ways are then empty too, and need not be paged in.
 static inline bool rule_cache_is_empty(uint64_t packed, uintptr_t pc) {
-  return packed == pc >> MACHINE_CODE_SHIFT;
+  return packed == rule_cache_key(pc);
 }
 
 static inline uint64_t packed_offset(uint64_t packed) {

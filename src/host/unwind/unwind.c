@@ -98,10 +98,17 @@ static struct frame identify(const struct cursor *cursor) {
   return frame;
 }
 
+// Our own steps do not restore them, and a stale one could lead to a frame that is not there.
+static void forget_registers(struct walk *walk) {
+  if (walk->registers != NULL)
+    memset(walk->registers, 0, MACHINE_REGISTERS * sizeof *walk->registers);
+}
+
 static bool step_by_table(struct walk *walk, struct rule rule) {
   if (walk->registers != NULL && rule.kind != RULE_SIGNAL &&
       step_by_libunwind(&walk->cursor, walk->registers))
     return true;
+  forget_registers(walk);
   walk->needs_libunwind = rule.kind == RULE_COMPLEX;
   return step_by_rule(&walk->cursor, rule);
 }
@@ -120,7 +127,9 @@ __attribute__((noinline)) static bool step_out_of_stub(struct cursor *cursor) {
   return true;
 }
 
-static bool step_by_guess(struct cursor *cursor) {
+static bool step_by_guess(struct walk *walk) {
+  struct cursor *cursor = &walk->cursor;
+  forget_registers(walk);
   return (cursor->interrupted && step_out_of_stub(cursor)) || step_by_frame_pointer(cursor);
 }
 
@@ -144,7 +153,7 @@ static enum wire_stack_end walk_frames(struct walk *walk) {
       return WIRE_STACK_WHOLE;
 
     walk->guessed = frame.rule.kind == RULE_NONE;
-    if (walk->guessed && !step_by_guess(&walk->cursor))
+    if (walk->guessed && !step_by_guess(walk))
       return cut(walk, WIRE_STACK_UNKNOWN_CODE);
     if (!walk->guessed && !step_by_table(walk, frame.rule))
       return cut(walk, WIRE_STACK_BAD_FRAME);
