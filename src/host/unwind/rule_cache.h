@@ -14,7 +14,7 @@
 #include "src/host/unwind/machine.h"
 #include "src/host/unwind/rule.h"
 
-enum { RULE_CACHE_SETS = 1 << 13, RULE_CACHE_WAYS = 4, PACKED_OFFSET_SHIFT = 45 };
+enum { RULE_CACHE_SETS = 1 << 13, RULE_CACHE_WAYS = 3, PACKED_OFFSET_SHIFT = 45 };
 
 #define PACKED_KIND UINT64_C(3)
 #define PACKED_FP_SAVED UINT64_C(4)
