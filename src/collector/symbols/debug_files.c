@@ -127,12 +127,10 @@ bool debug_file_open(const struct debug_search *search, const struct elf_file *b
 
 bool debug_file_attach_shared(const struct debug_search *search, struct elf_file *file,
                               struct elf_file *shared) {
-  const char *link;
-  const void *id;
-  ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &link, &id);
-  if (id_size <= 0)
+  struct wanted wanted = {search, .file = shared};
+  const char *link = elf_file_shared_link(file, &wanted.build_id);
+  if (link == NULL)
     return true;
-  struct wanted wanted = {search, build_id_from_bytes(id, (size_t)id_size), .file = shared};
   if (!build_id_known(&wanted.build_id))
     return false;
   try_build_id(&wanted);
@@ -147,7 +145,7 @@ bool debug_file_attach_shared(const struct debug_search *search, struct elf_file
   try_in_user_dirs(&wanted, below != NULL ? below : link, basename(link));
   try_debuginfod(&wanted);
   if (shared->elf == NULL || !elf_file_load_dwarf(shared) ||
-      dwelf_dwarf_gnu_debugaltlink(shared->dwarf, &link, &id) > 0)
+      elf_file_shared_link(shared, &wanted.build_id) != NULL)
     return false;
   dwarf_setalt(file->dwarf, shared->dwarf);
   return true;

@@ -36,12 +36,6 @@ bool elf_file_changed(const struct elf_file *file) {
   return file->owns_fd && (fstat(file->fd, &now) != 0 || !same_contents(&now, &file->status));
 }
 
-struct build_id elf_file_build_id(const struct elf_file *file) {
-  const void *bytes = NULL;
-  ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
-  return build_id_from_bytes(bytes, size < 0 ? 0 : (size_t)size);
-}
-
 // Empty for a section without contents.
 static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header) {
   size_t names;
@@ -58,6 +52,41 @@ static Elf_Scn *find_section(Elf *elf, const char *name) {
   while (section != NULL && strcmp(section_name(elf, section, &header), name) != 0)
     section = elf_nextscn(elf, section);
   return section;
+}
+
+// DWARF 5 puts .debug_sup in both files: a version, which of the two this is, a path, and an id.
+static const char *read_supplement(Elf *elf, bool is_shared_file, struct build_id *id) {
+  enum { KIND_AT = 2, PATH_AT = 3 };
+  Elf_Scn *section = find_section(elf, ".debug_sup");
+  elf_compress(section, 0, 0);
+  Elf_Data *data = elf_getdata(section, NULL);
+  const char *bytes = data == NULL ? NULL : data->d_buf;
+  if (bytes == NULL || data->d_size <= PATH_AT || bytes[KIND_AT] != is_shared_file)
+    return NULL;
+  size_t at = PATH_AT + strnlen(bytes + PATH_AT, data->d_size - PATH_AT) + 1;
+  if (at >= data->d_size || (uint8_t)bytes[at] >= data->d_size - at)
+    return NULL;
+  *id = build_id_from_bytes(bytes + at + 1, (uint8_t)bytes[at]);
+  return bytes + PATH_AT;
+}
+
+struct build_id elf_file_build_id(const struct elf_file *file) {
+  const void *bytes = NULL;
+  ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
+  struct build_id id = build_id_from_bytes(bytes, size < 0 ? 0 : (size_t)size);
+  if (!build_id_known(&id))
+    read_supplement(file->elf, true, &id);
+  return id;
+}
+
+const char *elf_file_shared_link(const struct elf_file *file, struct build_id *id) {
+  const char *link;
+  const void *bytes;
+  ssize_t size = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &link, &bytes);
+  if (size <= 0)
+    return read_supplement(file->elf, false, id);
+  *id = build_id_from_bytes(bytes, (size_t)size);
+  return link;
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file) {
@@ -83,8 +112,9 @@ bool elf_file_open_embedded(struct elf_file *file, const struct elf_file *outer)
 }
 
 static bool is_needed(const char *kind) {
-  static const char *const needed[] = {"info", "abbrev",      "line",   "line_str", "str",
-                                       "addr", "str_offsets", "ranges", "rnglists", "types"};
+  static const char *const needed[] = {"info",     "abbrev", "line",        "line_str",
+                                       "str",      "addr",   "str_offsets", "ranges",
+                                       "rnglists", "types",  "sup"};
   for (size_t i = 0; i < COUNT_OF(needed); i++)
     if (strcmp(kind, needed[i]) == 0)
       return true;

@@ -36,4 +36,7 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 // Sets `dwarf`, unpacking only the sections that naming an address needs.
 bool elf_file_load_dwarf(struct elf_file *file);
 
+// The path and id of the file into which dwz moved part of the loaded DWARF, or NULL.
+const char *elf_file_shared_link(const struct elf_file *file, struct build_id *id);
+
 #endif

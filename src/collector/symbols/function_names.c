@@ -6,6 +6,8 @@
 #include "src/collector/symbols/string_pool.h"
 #include "src/common/hash.h"
 
+enum { MAX_HOPS = 16 }; // references can form a loop in a damaged file
+
 // The children of an entry that have children themselves, in file order. DWARF has no links to
 // parents, and without this each search for one would read the whole unit.
 struct scope {
@@ -20,9 +22,29 @@ void function_names_free(struct function_names *names) {
   map_clear(&names->demangled);
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned name) {
+// Code refers to an abstract function, which may refer to the declaration inside its class.
+static bool follow_origin(Dwarf_Die *die) {
+  Dwarf_Attribute link;
+  Dwarf_Die target;
+  if (dwarf_attr(die, DW_AT_abstract_origin, &link) == NULL &&
+      dwarf_attr(die, DW_AT_specification, &link) == NULL)
+    return false;
+  // libdw 0.188 looks in the wrong file for this form, the standard twin of GNU's.
+  if (link.form == DW_FORM_ref_sup4)
+    link.form = DW_FORM_GNU_ref_alt;
+  if (dwarf_formref_die(&link, &target) == NULL)
+    return false;
+  *die = target;
+  return true;
+}
+
+static const char *text_of(const Dwarf_Die *entry, unsigned name) {
+  Dwarf_Die die = *entry;
   Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+  for (int hops = 0; dwarf_attr(&die, name, &attribute) == NULL; hops++)
+    if (hops == MAX_HOPS || !follow_origin(&die))
+      return NULL;
+  return dwarf_formstring(&attribute);
 }
 
 static struct scope *scope_of(struct function_names *names, Dwarf_Die *parent) {
@@ -59,15 +81,9 @@ static bool step_towards(struct function_names *names, Dwarf_Die *outer, const D
   return true;
 }
 
-// Code refers to an abstract function, which may refer to the declaration inside its class.
 static Dwarf_Die declaration_of(Dwarf_Die die) {
-  Dwarf_Attribute link;
-  Dwarf_Die target;
-  for (int hops = 0; hops < 8; hops++, die = target)
-    if ((dwarf_attr(&die, DW_AT_abstract_origin, &link) == NULL &&
-         dwarf_attr(&die, DW_AT_specification, &link) == NULL) ||
-        dwarf_formref_die(&link, &target) == NULL)
-      break;
+  for (int hops = 0; hops < MAX_HOPS && follow_origin(&die); hops++)
+    continue;
   return die;
 }
 
@@ -133,7 +149,7 @@ void function_names_get(struct function_names *names, Dwarf_Die *function, struc
     use_symbol(names, symbol.name, line);
   else if (name != NULL)
     line->function = line->system_name =
-        string_pool_take(names->strings, scoped_name(names, function, 16));
+        string_pool_take(names->strings, scoped_name(names, function, MAX_HOPS));
   else
     line->function = line->system_name = "";
 }
