@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define WIRE_MAGIC "HEAPPROF"
+#define WIRE_OUTBOX_NAME "heapprof-outbox"
 
 enum {
   WIRE_VERSION = 1,

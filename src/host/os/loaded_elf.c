@@ -22,6 +22,17 @@ const struct link_map *loaded_elf_containing(const void *address) {
   return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
 }
 
+const struct link_map *loaded_elf_self(void) {
+  return loaded_elf_containing((const void *)loaded_elf_self);
+}
+
+const struct link_map *loaded_elf_first(void) {
+  const struct link_map *module = loaded_elf_self();
+  while (module != NULL && module->l_prev != NULL)
+    module = module->l_prev;
+  return module;
+}
+
 static struct symbol_tables find_tables(const struct link_map *module) {
   struct symbol_tables tables = {0};
   for (const Elf64_Dyn *entry = module->l_ld; entry != NULL && entry->d_tag != DT_NULL; entry++) {

@@ -11,6 +11,10 @@
 // NULL if no module occupies `address`.
 const struct link_map *loaded_elf_containing(const void *address);
 
+// This library, and the head of the loader's list, which is in the order that symbols are sought.
+const struct link_map *loaded_elf_self(void);
+const struct link_map *loaded_elf_first(void);
+
 // The entry with which `module` defines the default version of `name`, or NULL.
 const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *name);
 

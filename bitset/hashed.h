@@ -1,0 +1,26 @@
+// The default bitset: one fixed table of 2^23 bits.
+#ifndef BITSET_HASHED_H
+#define BITSET_HASHED_H
+
+#include <stdatomic.h>
+
+#include "src/common/basics.h"
+#include "src/common/hash.h"
+
+enum { HASHED_KEY_BITS = 23 };
+
+struct hashed_bitset {
+  _Alignas(64) _Atomic uint8_t bytes[1 << (HASHED_KEY_BITS - 3)];
+};
+
+// The address times 0.618/8, modulo the table's size. The small slope keeps neighbouring blocks in
+// one cache line; its irrationality spreads blocks that lie a power of two apart.
+static inline uint64_t hashed_bitset_key(uintptr_t address) {
+  return address * (HASH_GOLDEN >> (HASHED_KEY_BITS + 3) | 1) >> (64 - HASHED_KEY_BITS);
+}
+
+static inline uint8_t hashed_bitset_byte(const struct hashed_bitset *set, uintptr_t address) {
+  return atomic_load_explicit(&set->bytes[hashed_bitset_key(address) / 8], memory_order_relaxed);
+}
+
+#endif

@@ -1,0 +1,56 @@
+#include "src/host/os/lock.h"
+
+#include "src/host/os/arch.h"
+#include "src/host/os/sys.h"
+
+enum { UNLOCKED, LOCKED, CONTENDED };
+
+// Patience is counted in naps, not by the clock, so that stopping the whole process uses up one.
+enum { SPINS = 100, NAP_MILLISECONDS = 100, NAPS = 20 };
+
+// Each acquire here pairs with the release in lock_release.
+static bool try_acquire(struct lock *lock) {
+  uint32_t expected = UNLOCKED;
+  return atomic_compare_exchange_strong_explicit(&lock->word, &expected, LOCKED,
+                                                 memory_order_acquire, memory_order_relaxed);
+}
+
+static bool wait_for_turn(struct lock *lock) {
+  for (int spin = 0; spin < SPINS; spin++) {
+    arch_spin_pause();
+    if (atomic_load_explicit(&lock->word, memory_order_relaxed) == UNLOCKED && try_acquire(lock))
+      return true;
+  }
+  uint32_t turns = atomic_load_explicit(&lock->turns, memory_order_relaxed);
+  uint64_t nap_start = sys_now();
+  int naps = 0;
+  while (atomic_exchange_explicit(&lock->word, CONTENDED, memory_order_acquire) != UNLOCKED) {
+    if (atomic_load_explicit(&lock->stuck, memory_order_relaxed))
+      return false;
+    sys_wait(&lock->word, CONTENDED, NAP_MILLISECONDS * MILLISECOND);
+    uint64_t now = sys_now();
+    if (now - nap_start < NAP_MILLISECONDS * MILLISECOND)
+      continue;
+    uint32_t turns_now = atomic_load_explicit(&lock->turns, memory_order_relaxed);
+    naps = turns_now == turns ? naps + 1 : 0;
+    turns = turns_now;
+    nap_start = now;
+    if (naps == NAPS)
+      atomic_store_explicit(&lock->stuck, true, memory_order_relaxed);
+  }
+  return true;
+}
+
+bool lock_acquire(struct lock *lock) {
+  if (!try_acquire(lock) && !wait_for_turn(lock))
+    return false;
+  uint32_t turns = atomic_load_explicit(&lock->turns, memory_order_relaxed);
+  atomic_store_explicit(&lock->turns, turns + 1, memory_order_relaxed);
+  atomic_store_explicit(&lock->stuck, false, memory_order_relaxed);
+  return true;
+}
+
+void lock_release(struct lock *lock) {
+  if (atomic_exchange_explicit(&lock->word, UNLOCKED, memory_order_release) == CONTENDED)
+    sys_wake_one(&lock->word);
+}
