@@ -1,0 +1,43 @@
+// What the files of hooks share.
+//
+// An allocator may build one entry point on another, through our hooks. So each hook that counts a
+// block stays on the stack during the call, and a sample taken just below such a frame is dropped.
+// The exception is malloc, on which the known allocators build nothing else: it ends in a jump.
+#ifndef ALLOC_HOOKS_HOOK_H
+#define ALLOC_HOOKS_HOOK_H
+
+#include "alloc_hooks/next_allocator.h"
+#include "src/host/tracker/tracker.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define OUT_OF_LINE __attribute__((noinline))
+#define CALLER __builtin_return_address(0)
+
+// Keeps the call that gave `block` from becoming a jump.
+static inline void *stay_on_stack(void *block) {
+  __asm__ volatile("" : "+r"(block));
+  return block;
+}
+
+// Finds the next allocator and starts the tracker. Only the first call does anything.
+void hooks_start(void);
+
+// The cold path of an allocation that is due. A thread's first one always comes here.
+bool hooks_decide(size_t size);
+
+static inline bool is_sampled(size_t size) {
+  return tracker_is_due(size) && hooks_decide(size);
+}
+
+static inline void *record_if(bool sampled, void *block, size_t size, const void *caller) {
+  if (UNLIKELY(sampled))
+    tracker_add(block, size, caller);
+  return stay_on_stack(block);
+}
+
+static inline void forget(const void *block) {
+  if (tracker_may_hold(block))
+    tracker_remove(block);
+}
+
+#endif

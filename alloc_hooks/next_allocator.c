@@ -1,0 +1,133 @@
+#include "alloc_hooks/next_allocator.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "alloc_hooks/hook.h"
+#include "src/host/os/loaded_elf.h"
+
+static void free_before_start(void *block) {
+  hooks_start();
+  next.free(block);
+}
+
+struct next_allocator next = {.free = free_before_start};
+
+static void *(*unknown_malloc)(size_t);
+
+// An allocator that we do not know may build malloc on another entry point: see hook.h.
+static void *call_unknown_malloc(size_t size) {
+  return stay_on_stack(unknown_malloc(size));
+}
+
+static bool is_known_allocator(const struct link_map *module) {
+  static const char *const marks[] = {"gnu_get_libc_version", "mallctl", "tc_malloc", "mi_malloc"};
+  for (size_t i = 0; i < COUNT_OF(marks); i++)
+    if (loaded_elf_symbol(module, marks[i]) != NULL)
+      return true;
+  return false;
+}
+
+static const struct link_map *first_to_define(const char *name, const struct link_map *from,
+                                              const struct link_map *until) {
+  for (const struct link_map *module = from; module != until; module = module->l_next)
+    if (loaded_elf_symbol(module, name) != NULL)
+      return module;
+  return NULL;
+}
+
+static const struct link_map *next_to_define(const char *name) {
+  return first_to_define(name, loaded_elf_self()->l_next, NULL);
+}
+
+static void *definition_in(const struct link_map *module, const char *name) {
+  return module == NULL ? NULL : loaded_elf_function(module, name);
+}
+
+// If libc was loaded ahead of us, nobody calls our hooks; but they must not hold NULL.
+static void *required(const char *name) {
+  const struct link_map *module = next_to_define(name);
+  return definition_in(module != NULL ? module : first_to_define(name, loaded_elf_first(), NULL),
+                       name);
+}
+
+// Stops the loader from binding later look-ups to hooks that have nothing to forward to. A C++
+// plugin of a C program then gets the operators that it would get without us, and dlsym does not
+// find a jemalloc that is not there. The loader passes over a symbol whose value is 0.
+static void withdraw_exports(const char *const *names, size_t count) {
+  const Elf64_Sym *symbols[OPERATOR_COUNT + 8];
+  uintptr_t low = UINTPTR_MAX, high = 0;
+  for (size_t i = 0; i < count; i++) {
+    symbols[i] = loaded_elf_symbol(loaded_elf_self(), names[i]);
+    low = min_u64(low, (uintptr_t)symbols[i] & -getauxval(AT_PAGESZ));
+    high = max_u64(high, (uintptr_t)(symbols[i] + 1));
+  }
+  // The library is linked so that no code shares these pages.
+  if (count == 0 || SYS(mprotect, low, high - low, PROT_READ | PROT_WRITE) != 0)
+    return;
+  for (size_t i = 0; i < count; i++)
+    ((Elf64_Sym *)symbols[i])->st_value = 0;
+  SYS(mprotect, low, high - low, PROT_READ);
+}
+
+struct absent_names {
+  const char *names[OPERATOR_COUNT + 8];
+  size_t count;
+};
+
+static const struct link_map *optional(const char *name, struct absent_names *absent) {
+  const struct link_map *module = next_to_define(name);
+  if (module == NULL)
+    absent->names[absent->count++] = name;
+  return module;
+}
+
+static void find_operators(struct absent_names *absent) {
+#define OPERATOR_NAME(name) #name,
+  static const char *const names[] = {EACH_OPERATOR(OPERATOR_NAME)};
+  for (size_t i = 0; i < OPERATOR_COUNT; i++) {
+    const struct link_map *module = optional(names[i], absent);
+    if (module != NULL && loaded_elf_symbol(module, "malloc") != NULL)
+      next.operators[i].counted = definition_in(module, names[i]);
+    else
+      next.operators[i].forwarded = definition_in(module, names[i]);
+  }
+}
+
+#define FIND_REQUIRED(name) next.name = required(#name)
+#define FIND_OPTIONAL(name) next.name = definition_in(optional(#name, &absent), #name)
+
+void next_allocator_find(void) {
+  FIND_REQUIRED(malloc);
+  FIND_REQUIRED(free);
+  FIND_REQUIRED(calloc);
+  FIND_REQUIRED(realloc);
+  FIND_REQUIRED(posix_memalign);
+  FIND_REQUIRED(aligned_alloc);
+  FIND_REQUIRED(memalign);
+  FIND_REQUIRED(valloc);
+  FIND_REQUIRED(pvalloc);
+  FIND_REQUIRED(malloc_usable_size);
+
+  const struct link_map *allocator = next_to_define("malloc");
+  if (allocator != NULL && !is_known_allocator(allocator)) {
+    unknown_malloc = definition_in(allocator, "malloc");
+    next.malloc = call_unknown_malloc;
+  }
+  // A newer libc's must not be given the blocks of an allocator that lacks them.
+  next.free_sized = definition_in(allocator, "free_sized");
+  next.free_aligned_sized = definition_in(allocator, "free_aligned_sized");
+
+  struct absent_names absent = {.count = 0};
+  FIND_OPTIONAL(mallocx);
+  FIND_OPTIONAL(rallocx);
+  FIND_OPTIONAL(xallocx);
+  FIND_OPTIONAL(dallocx);
+  FIND_OPTIONAL(sdallocx);
+  find_operators(&absent);
+  withdraw_exports(absent.names, absent.count);
+}
+
+bool next_allocator_is_bypassed(void) {
+  return first_to_define("malloc", loaded_elf_first(), loaded_elf_self()) != NULL;
+}
