@@ -1,0 +1,44 @@
+// The live heap of every process that a collector has heard from. For the draining thread only.
+#ifndef COLLECTOR_HEAP_HEAP_H
+#define COLLECTOR_HEAP_HEAP_H
+
+#include "src/collector/heap/process.h"
+
+#define DEFAULT_PROCESS_MEMORY_LIMIT (UINT64_C(4) << 30)
+
+// Older ended processes are summed up by name.
+enum { ENDED_PROCESSES_KEPT = 4096 };
+
+struct heap {
+  struct stack_store store;
+  uint64_t process_memory_limit; // of the collector's memory
+  uint64_t start_time;
+  struct total charged; // all running processes, with each inherited block once
+
+  ARRAY(struct process *) processes; // oldest first
+  size_t running, ended;             // `ended` leaves out the summed-up entries
+  struct map latest_by_pid, families;
+  ARRAY(struct process *) settling; // ended, with their samples still in memory
+
+  uint64_t images_seen, events;
+  uint64_t refused; // processes that were turned away
+  const char *refusal;
+};
+
+struct heap *heap_new(struct binary_store *binaries, uint64_t process_memory_limit);
+void heap_free(struct heap *heap);
+
+// `hello` has been checked.
+struct process *heap_add_process(struct heap *heap, const struct wire_hello *hello,
+                                 const struct host_identity *identity, uid_t owner);
+
+// The image with this pid that started last, or NULL.
+struct process *heap_find_pid(const struct heap *heap, int32_t pid);
+
+// An ended process may still turn out to have been replaced, for a few seconds.
+void heap_end_process(struct process *process, enum process_state state, uint64_t now);
+
+// Frees what ended processes no longer need. Call now and then.
+void heap_tidy(struct heap *heap, uint64_t now);
+
+#endif

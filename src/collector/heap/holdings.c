@@ -1,0 +1,196 @@
+#include "src/collector/heap/holdings.h"
+
+#include "src/common/hash.h"
+
+// The processes that descend by fork from one exec.
+struct family {
+  uint64_t hash;
+  size_t running;
+  ARRAY(struct process *) members;
+  size_t latest_found; // where the last search succeeded, and so where the next begins
+};
+
+enum holder_kind { ANY_HOLDER, RUNNING_HOLDER, ENDED_HOLDER };
+
+struct holder {
+  struct process *process;
+  struct sample *sample; // NULL if none was found
+};
+
+void family_join(struct process *process, uint64_t family_id) {
+  uint64_t hash = hash_mix(family_id);
+  struct family *family = map_find(&process->heap->families, hash, NULL, NULL);
+  if (family == NULL) {
+    family = NEW(struct family);
+    family->hash = hash;
+    map_add(&process->heap->families, hash, family);
+  }
+  ARRAY_ADD(family->members, process);
+  family->running++;
+  process->family = family;
+}
+
+void family_leave(struct process *process) {
+  struct family *family = process->family;
+  if (family == NULL)
+    return;
+  process->family = NULL;
+  size_t i = 0;
+  while (family->members.items[i] != process)
+    i++;
+  family->members.items[i] = family->members.items[--family->members.count];
+  if (family->members.count == 0) {
+    map_remove(&process->heap->families, family->hash, family);
+    free(family->members.items);
+    free(family);
+  }
+}
+
+// Another process that holds the same block, with all of `roles`.
+static struct holder find_holder(struct process *process, const struct sample *sample,
+                                 enum holder_kind kind, unsigned roles) {
+  struct family *family = process->family;
+  for (size_t step = 0; family != NULL && step < family->members.count; step++) {
+    size_t i = (family->latest_found + step) % family->members.count;
+    struct process *other = family->members.items[i];
+    if (other == process ||
+        (kind != ANY_HOLDER && (other->state == PROCESS_RUNNING) != (kind == RUNNING_HOLDER)))
+      continue;
+    struct sample *twin = sample_map_find(&other->samples, sample->address);
+    if (twin != NULL && twin->time == sample->time && (twin->roles & roles) == roles) {
+      family->latest_found = i;
+      return (struct holder){other, twin};
+    }
+  }
+  return (struct holder){NULL, NULL};
+}
+
+static void give_roles(struct process *process, struct sample *sample, struct amount weight,
+                       unsigned roles) {
+  sample->roles |= roles;
+  if (roles & ROLE_CHARGED)
+    gauge_add(&sample->tally->charged, &process->heap->charged, weight, process->clock);
+  if (roles & ROLE_KEPT)
+    sample->tally->kept = amount_plus(sample->tally->kept, weight);
+}
+
+static void take_roles(struct process *process, struct sample *sample, struct amount weight,
+                       unsigned roles) {
+  sample->roles &= ~roles;
+  if ((roles & ROLE_CHARGED) && process->state == PROCESS_RUNNING)
+    gauge_subtract(&sample->tally->charged, &process->heap->charged, weight);
+  if (roles & ROLE_KEPT)
+    sample->tally->kept = amount_minus(sample->tally->kept, weight);
+}
+
+static enum holder_kind who_may_have(unsigned role) {
+  return role == ROLE_CHARGED ? RUNNING_HOLDER : ANY_HOLDER;
+}
+
+static void pass_role_on(struct process *process, const struct sample *sample, unsigned role) {
+  struct holder heir = find_holder(process, sample, who_may_have(role), 0);
+  if (heir.sample != NULL && !(heir.sample->roles & role))
+    give_roles(heir.process, heir.sample, process_weigh(heir.process, heir.sample), role);
+}
+
+// Returns the roles that fall to a restored sample.
+static unsigned share_with_relatives(struct process *process, struct sample *sample) {
+  struct holder twin = find_holder(process, sample, ANY_HOLDER, 0);
+  if (twin.sample == NULL)
+    return ROLE_CHARGED | ROLE_KEPT;
+  twin.sample->roles |= ROLE_SHARED;
+  twin.process->shares_samples = process->shares_samples = true;
+  if (sample->tally->inherited) {
+    bool is_charged = find_holder(process, sample, RUNNING_HOLDER, 0).sample != NULL;
+    return ROLE_SHARED | (is_charged ? 0 : ROLE_CHARGED);
+  }
+  for (unsigned role = ROLE_CHARGED; role <= ROLE_KEPT; role *= 2) {
+    twin = find_holder(process, sample, who_may_have(role), role);
+    if (twin.sample != NULL)
+      take_roles(twin.process, twin.sample, process_weigh(twin.process, twin.sample), role);
+  }
+  return ROLE_SHARED | ROLE_CHARGED | ROLE_KEPT;
+}
+
+static void release(struct process *process, struct sample *sample) {
+  struct amount weight = process_weigh(process, sample);
+  unsigned roles = sample->roles & (ROLE_CHARGED | ROLE_KEPT);
+  gauge_subtract(&sample->tally->held, &process->held, weight);
+  take_roles(process, sample, weight, roles);
+  sample->tally->freed_time = sample->time;
+  for (unsigned role = ROLE_CHARGED; (sample->roles & ROLE_SHARED) && role <= ROLE_KEPT; role *= 2)
+    if (roles & role)
+      pass_role_on(process, sample, role);
+}
+
+void holdings_add(struct process *process, struct site *site, const struct wire_alloc *record,
+                  bool restored) {
+  struct sample *sample = sample_map_claim(&process->samples, record->address);
+  if (sample->tally != NULL)
+    release(process, sample);
+  bool inherited = process->forked && record->time < process->identity.start_time;
+  struct tally *tally = tally_set_get(&process->tallies, site, record->size, inherited);
+  *sample = (struct sample){record->address, record->time, record->size, 0, tally};
+
+  struct amount weight = process_weigh(process, sample);
+  if (!inherited && (!restored || (process->replaying && record->time > process->counted_until)))
+    tally->allocated = amount_plus(tally->allocated, weight);
+  gauge_add(&tally->held, &process->held, weight, process->clock);
+  give_roles(process, sample, weight,
+             restored ? share_with_relatives(process, sample) : ROLE_CHARGED | ROLE_KEPT);
+}
+
+void holdings_remove(struct process *process, uint64_t address) {
+  struct sample *sample = sample_map_find(&process->samples, address);
+  if (sample != NULL) {
+    release(process, sample);
+    sample_map_remove(&process->samples, sample);
+  }
+}
+
+void holdings_release_all(struct process *process) {
+  struct sample *sample;
+  SAMPLE_EACH(sample, &process->samples)
+    release(process, sample);
+  sample_map_clear(&process->samples);
+}
+
+void holdings_freeze(struct process *process) {
+  process->family->running--;
+  ARRAY_EACH(tally, process->tallies.all)
+    gauge_subtract(&(*tally)->charged, &process->heap->charged, (*tally)->charged.now);
+  if (!process->shares_samples)
+    return;
+  struct sample *sample;
+  SAMPLE_EACH(sample, &process->samples) {
+    if ((sample->roles & ROLE_SHARED) && (sample->roles & ROLE_CHARGED))
+      pass_role_on(process, sample, ROLE_CHARGED);
+    sample->roles &= ~(unsigned)ROLE_CHARGED;
+  }
+}
+
+// One ended holder of a block is enough to inherit ROLE_KEPT.
+static bool family_needs(struct process *process, const struct sample *sample) {
+  return (sample->roles & ROLE_SHARED) && process->family->running > 0 &&
+         find_holder(process, sample, RUNNING_HOLDER, 0).sample != NULL &&
+         ((sample->roles & ROLE_KEPT) ||
+          find_holder(process, sample, ENDED_HOLDER, 0).sample == NULL);
+}
+
+bool holdings_thin_out(struct process *process) {
+  struct sample_map remaining = {0};
+  bool needed_by_family = false;
+  struct sample *sample;
+  if (process->shares_samples || process->generated_code != NULL) {
+    SAMPLE_EACH(sample, &process->samples) {
+      bool needed = family_needs(process, sample);
+      // Generated code is named by each sample's own time.
+      if (needed || (sample->tally->site->stack->has_generated_code && (sample->roles & ROLE_KEPT)))
+        *sample_map_claim(&remaining, sample->address) = *sample;
+      needed_by_family |= needed;
+    }
+  }
+  sample_map_clear(&process->samples);
+  process->samples = remaining;
+  return needed_by_family;
+}
