@@ -1,0 +1,51 @@
+// A running collector: what `run` and `collect` share. One thread calls these and drains events.
+#ifndef COLLECTOR_SERVICE_COLLECTOR_H
+#define COLLECTOR_SERVICE_COLLECTOR_H
+
+#include "src/collector/connections/gate.h"
+#include "src/collector/connections/rendezvous.h"
+#include "src/collector/export/output_folder.h"
+#include "src/collector/service/jit_poller.h"
+
+struct collector_options {
+  const char *socket; // NULL for a new one
+  struct access_policy access;
+  ARRAY(const char *) debug_dirs;
+  uint64_t memory_per_process;
+};
+
+struct collector {
+  struct loop loop;
+  struct rendezvous place;
+  struct output_folder folder; // opened by the caller, before collector_start
+  struct binary_store *binaries;
+  struct heap *heap;
+  struct host_set hosts;
+  struct client_set clients;
+  struct gate gate;
+  struct worker *worker;
+  struct jit_poller jit_poller;
+  int listener; // until the gate takes it over
+  uint64_t next_tick;
+};
+
+// Claims the socket, and does nothing else that a child of fork would notice. Says why if it fails.
+bool collector_listen(struct collector *collector, const struct collector_options *options);
+
+// `options` must outlast the collector. Says why if it fails.
+bool collector_start(struct collector *collector, struct collector_options *options);
+
+// Waits a moment at most, and does all that is due.
+void collector_round(struct collector *collector);
+
+// Whether any profiled process is still running.
+bool collector_is_busy(const struct collector *collector);
+
+// Takes the last events, hangs up, and writes both profiles, which the caller then frees.
+// Returns false, having said why, if either could not be written.
+bool collector_finish(struct collector *collector, struct profile **exit, struct profile **peak);
+
+// Works at any stage after collector_listen.
+void collector_close(struct collector *collector);
+
+#endif

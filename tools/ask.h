@@ -1,0 +1,28 @@
+// Asking running collectors, for `ps`, `dump` and `top`.
+#ifndef TOOLS_ASK_H
+#define TOOLS_ASK_H
+
+#include <jansson.h>
+
+#include "src/collector/connections/rendezvous.h"
+
+struct answer {
+  char *problem; // the cause and the next step; if it is set, the rest is not
+  json_t *reply;
+  char *file;
+  size_t size;
+};
+
+// Takes over `request`, an object that lacks only its version.
+struct answer ask(const char *socket, json_t *request);
+void answer_free(struct answer *answer);
+
+// `socket` if that is given, or else HEAPPROF_SOCKET, or else all of this user's collectors.
+path_list collectors_to_ask(const char *socket);
+void path_list_free(path_list *paths);
+
+// The one collector that knows `pid`, or with a `pid` of 0 the one that has processes. The caller
+// frees it. Says why, and returns NULL, if there is not exactly one.
+char *choose_collector(const char *socket, int pid);
+
+#endif

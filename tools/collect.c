@@ -1,0 +1,99 @@
+// heapprof collect: a collector for processes that are started with LD_PRELOAD.
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "src/collector/util/clock.h"
+#include "src/collector/util/text.h"
+#include "tools/collector_flags.h"
+#include "tools/ending.h"
+#include "tools/library_path.h"
+
+static const char help[] =
+    "usage: heapprof collect [options]\n\n"
+    "Collects from every process that has libheapprof.so in LD_PRELOAD and this socket in\n"
+    "HEAPPROF_SOCKET, whether it starts before or after the collector. On SIGINT or SIGTERM\n"
+    "it writes exit.pb.gz and peak.pb.gz. Profiles already in DIR move to DIR/earlier.N.\n\n" //
+    COLLECTOR_HELP "\nExample:\n"
+    "  heapprof collect --socket /tmp/heap.sock -o out &\n"
+    "  LD_PRELOAD=libheapprof.so HEAPPROF_SOCKET=/tmp/heap.sock ./server\n";
+
+struct stop_request {
+  struct watcher signals;
+  bool made;
+};
+
+static void on_signal(struct watcher *watcher) {
+  OWNER_OF(watcher, struct stop_request, signals)->made = true;
+}
+
+// Blocked before there are other threads, so that they all are.
+static int block_stop_signals(void) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, SIGINT);
+  sigaddset(&set, SIGTERM);
+  struct sigaction hang_up;
+  if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) // as nohup has it
+    sigaddset(&set, SIGHUP);
+  sigprocmask(SIG_BLOCK, &set, NULL);
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void say_how_to_connect(const struct collector *collector) {
+  char *found = library_path(), *library = shell_quote(found != NULL ? found : LIBRARY_NAME);
+  char *socket = shell_quote(collector->place.path);
+  say("listening; Ctrl-C writes the profiles into %s. Start programs with:\n"
+      "LD_PRELOAD=%s HEAPPROF_SOCKET=%s",
+      collector->folder.path, library, socket);
+  free(socket);
+  free(library);
+  free(found);
+}
+
+static bool collect_until_stopped(struct collector *collector, int signals) {
+  struct stop_request stop = {.made = false};
+  if (!loop_watch(&collector->loop, &stop.signals, signals, EPOLLIN, on_signal)) {
+    say("cannot watch for signals: %s.\nRaise the limit on open files (ulimit -n).",
+        strerror(errno));
+    return false;
+  }
+  say_how_to_connect(collector);
+  while (!stop.made)
+    collector_round(collector);
+  loop_close(&collector->loop, &stop.signals);
+  char *headline = must_format("stopped after %s.",
+                               format_duration(clock_now() - collector->heap->start_time).text);
+  bool saved = finish_and_summarize(collector, headline, true);
+  free(headline);
+  return saved;
+}
+
+int collect_main(int argc, char **argv) {
+  static const struct option options[] = {COLLECTOR_OPTIONS, {0}};
+  struct collector_flags flags = DEFAULT_COLLECTOR_FLAGS;
+  for (int flag; (flag = next_option(argc, argv, ":" COLLECTOR_LETTERS, options, help)) >= 0;)
+    collector_flags_take(&flags, flag, optarg);
+  expect_no_operands(argc, argv);
+  char *default_socket = NULL;
+  if (flags.options.socket == NULL && (flags.options.socket = socket_from_environment()) == NULL)
+    flags.options.socket = default_socket = rendezvous_default_path();
+
+  int signals = block_stop_signals();
+  struct collector collector;
+  bool succeeded = false;
+  if (collector_listen(&collector, &flags.options)) {
+    succeeded = collector_flags_open_folder(&flags, &collector.folder, "collect", getpid(),
+                                            EARLIER_SET_ASIDE) &&
+                collector_start(&collector, &flags.options) &&
+                collect_until_stopped(&collector, signals);
+    collector_close(&collector);
+  }
+  free(default_socket);
+  collector_flags_free(&flags);
+  return succeeded ? 0 : EXIT_TROUBLE;
+}
