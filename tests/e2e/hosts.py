@@ -1,0 +1,66 @@
+"""Builds the programs of tests/hosts, and checks how they ran and what their profiles hold.
+
+A host's opening comment may have these lines:
+
+    // build: FLAGS                   for the compiler
+    // plugin: yes                    built again with -DPLUGIN; the host gets that file's path
+    // library: yes                   built again with -DLIBRARY, and linked to the host
+    // run-flags: FLAGS               for `heapprof run`
+    // expect-live: FUNCTION BYTES    what is live under that function at the end
+    // not-under: ALLOCATOR...        the host fails under these even when it is not profiled
+"""
+
+import dataclasses
+import functools
+import re
+from pathlib import Path
+
+from harness import ALLOCATORS, BUILD, ROOT, execute
+
+FOLDER = ROOT / "tests" / "hosts"
+
+
+@dataclasses.dataclass(frozen=True)
+class Host:
+    source: Path
+
+    @property
+    def name(self):
+        return self.source.stem
+
+    def header(self, key):
+        lines = re.findall(rf"^// {key}:(.*)$", self.source.read_text(), re.M)
+        return [line.split() for line in lines]
+
+    def words(self, key):
+        return [word for line in self.header(key) for word in line]
+
+    @property
+    def allocators(self):
+        return [name for name in ALLOCATORS if name not in self.words("not-under")]
+
+    @functools.cache
+    def build(self, folder=BUILD / "hosts", cc=("cc",), cxx=("c++",)):
+        """Compiles the host once for each folder and pair of compilers; returns its command."""
+        folder.mkdir(parents=True, exist_ok=True)
+        compiler = [*(cxx if self.source.suffix == ".cc" else cc), "-O2", "-g", "-D_GNU_SOURCE",
+                    "-Wall", "-Werror", "-pthread", f"-I{ROOT}", self.source]
+        flags = self.words("build")
+        program, shared = folder / self.name, folder / f"{self.name}.so"
+        for kind in ("plugin", "library"):
+            if self.header(kind):
+                execute(*compiler, f"-D{kind.upper()}", "-shared", "-fPIC", "-o", shared, *flags)
+        linked = ["-Wl,--no-as-needed", shared] if self.header("library") else []
+        execute(*compiler, "-o", program, *linked, *flags)
+        return (program, shared) if self.header("plugin") else (program,)
+
+    def check(self, result, profile, interval):
+        assert result.stdout.split()[-1:] == ["ok"], result.stdout + result.stderr
+        for function, text in self.header("expect-live"):
+            expected, seen = int(text), profile.total(function)
+            # Five standard errors; a zero must be exact.
+            allowed = 5 * (expected * interval) ** 0.5
+            assert abs(seen - expected) <= allowed, f"{function}: {seen} live, not {expected}"
+
+
+HOSTS = [Host(source) for source in sorted([*FOLDER.glob("*.c"), *FOLDER.glob("*.cc")])]
