@@ -48,6 +48,8 @@ struct wire_hello {
   char token[WIRE_TOKEN_SIZE];
   char name[WIRE_NAME_SIZE];
   char command[WIRE_COMMAND_SIZE];
+  uint64_t parent_image; // the image that this one was forked from, or 0
+  uint64_t exec_time;    // the start time of the family's first image
 };
 
 // The start of the outbox. The rest of the file, from WIRE_RING_OFFSET, is a ring whose size is a
@@ -96,6 +98,7 @@ struct wire_module {
   struct wire_header header;
   uint64_t start, end; // the addresses that it occupies
   uint64_t bias;       // run-time address minus ELF address
+  uint64_t time;       // when the host saw it there, if it has no build id; else 0
   uint8_t is_executable;
   uint8_t build_id_size;
   uint8_t padding[6];

@@ -12,7 +12,7 @@
 
 // A host that started after all that has been written so far, and is gone.
 static inline struct host_identity ended_host(uid_t user) {
-  return (struct host_identity){.start_time = clock_now() + 2 * FILE_TIME_LAG,
+  return (struct host_identity){.exec_time = clock_now() + 2 * FILE_TIME_LAG,
                                 .reader = {.uid = user, .gid = user}};
 }
 

@@ -165,7 +165,7 @@ TEST(a_file_without_a_build_id_must_be_older_than_its_host) {
   write_copy("copy");
   *owner = 'G';
   module->build_id_size = 0;
-  host.start_time = clock_now() - SECOND;
+  host.exec_time = clock_now() - SECOND;
   assert_refused("no build id");
   host = ended_host(geteuid());
   open_named();

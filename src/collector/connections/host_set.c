@@ -65,7 +65,8 @@ void host_set_add(struct host_set *set, const struct wire_hello *hello, const st
     stream_reader_close(&host->reader); // it connects anew, and will replay
     host->check_delay = 0;
   } else {
-    struct host_identity identity = {peer->pid, hello->pid, hello->start_time, peer->credentials};
+    struct host_identity identity = {peer->pid, hello->pid, hello->start_time, peer->credentials,
+                                     hello->exec_time};
     struct process *process = heap_add_process(set->heap, hello, &identity, peer->credentials.uid);
     int pidfd = probe_open_pidfd(socket, peer->pid);
     process->pid_inode = probe_pid_inode(pidfd);

@@ -13,7 +13,7 @@ struct placed_frame {
 struct symbolizing {
   struct profile *profile;
   struct map mappings; // from a code to its index plus one
-  struct map frames, polled;
+  struct map frames, polled, explained;
   size_t unnamed_generated;
 };
 
@@ -41,11 +41,18 @@ static uint32_t mapping_of(struct symbolizing *work, struct code *code) {
                                   .build_id = binary_build_id(code->binary)};
   mapping = profile_add_mapping(work->profile, &entry) + 1;
   map_add(&work->mappings, hash, (void *)mapping);
-  const char *problem = binary_problem(code->binary);
-  if (problem != NULL)
-    profile_add_comment(work->profile, PROFILE_WARNING "%s %s, so its frames have no names.",
-                        entry.path, problem);
   return (uint32_t)mapping;
+}
+
+// Most problems come to light only once an address has been looked up.
+static void explain_unnamed(struct symbolizing *work, struct binary *binary) {
+  const char *problem = binary_problem(binary);
+  uint64_t hash = hash_mix((uintptr_t)binary);
+  if (problem == NULL || map_find(&work->explained, hash, NULL, NULL) != NULL)
+    return;
+  map_add(&work->explained, hash, binary);
+  profile_add_comment(work->profile, PROFILE_WARNING "%s %s, so its frames have no names.",
+                      binary_path(binary), problem);
 }
 
 // pprof takes the first mapping for the program's: give it the one behind the most live bytes.
@@ -73,6 +80,7 @@ static void place_in_binary(struct symbolizing *work, struct placed_frame *place
   struct source_line unnamed = {"", "", "", 0};
   char *name = NULL;
   if (location.line_count == 0) {
+    explain_unnamed(work, code->binary);
     name = must_format("%s+0x%lx", basename(binary_path(code->binary)), address);
     unnamed.function = unnamed.system_name = name;
     location.lines = &unnamed;
@@ -175,5 +183,6 @@ struct profile *snapshot_symbolize(const struct snapshot *snapshot) {
   map_clear(&work.frames);
   map_clear(&work.mappings);
   map_clear(&work.polled);
+  map_clear(&work.explained);
   return work.profile;
 }

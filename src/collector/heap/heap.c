@@ -48,6 +48,7 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
       .owner = owner,
       .pid = identity->pid != 0 ? identity->pid : hello->pid,
       .image = hello->image,
+      .parent_image = hello->parent_image,
       .interval = hello->interval,
       .forked = hello->flags & WIRE_HELLO_FORKED,
       .wait_status = -1,

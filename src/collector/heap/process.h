@@ -36,7 +36,7 @@ struct process {
   uid_t owner;        // who may read its profile
   int32_t pid;        // for labels; 0 in an entry that sums up many ended processes
   uint64_t pid_inode; // tells two processes with one pid apart; 0 if the kernel cannot
-  uint64_t image, interval;
+  uint64_t image, parent_image, interval;
   bool forked;
   char name[PROCESS_NAME_SIZE], command[WIRE_COMMAND_SIZE];
 

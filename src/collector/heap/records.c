@@ -6,6 +6,8 @@
 
 #define LARGEST_MODULE (UINT64_C(1) << 44)
 
+enum { MOST_JIT_ANCESTORS = 8 };
+
 static const char malformed[] = "sent a malformed record";
 
 // Later versions may add types, and add fields at the end of those with a fixed size.
@@ -79,12 +81,28 @@ static const char *apply_module(struct process *process, const struct wire_modul
   return NULL;
 }
 
+static struct process *parent_of(const struct process *child) {
+  ARRAY_EACH(item, child->heap->processes)
+    if (child->parent_image != 0 && (*item)->image == child->parent_image &&
+        (*item)->identity.start_time < child->identity.start_time && (*item)->owner == child->owner)
+      return *item;
+  return NULL;
+}
+
+// A forked child runs code that was generated, and published, by its parent.
+static struct code *generated_code_of(struct process *process, int ancestors) {
+  if (process->generated_code == NULL) {
+    struct process *parent = ancestors > 0 ? parent_of(process) : NULL;
+    struct code *inherited = parent == NULL ? NULL : generated_code_of(parent, ancestors - 1);
+    process->generated_code = code_of_runtime(&process->identity, inherited);
+  }
+  return process->generated_code;
+}
+
 static bool place_frame(struct process *process, uint64_t address, uint16_t module_id,
                         struct frame *frame) {
   if (module_id == 0) {
-    if (process->generated_code == NULL)
-      process->generated_code = code_of_runtime(&process->identity);
-    *frame = (struct frame){process->generated_code, address};
+    *frame = (struct frame){generated_code_of(process, MOST_JIT_ANCESTORS), address};
     return true;
   }
   if (module_id > process->modules.count)

@@ -49,8 +49,12 @@ struct code *code_of_module(struct stack_store *store, const struct host_identit
   return code;
 }
 
-struct code *code_of_runtime(const struct host_identity *host) {
-  struct code code = {.references = 1, .jit = jit_names_new(host)};
+struct code *code_of_runtime(const struct host_identity *host, struct code *inherited) {
+  struct code code = {.references = 1, .jit = jit_names_new(host), .inherited = inherited};
+  if (inherited != NULL) {
+    inherited->references++;
+    jit_names_inherit(code.jit, inherited->jit);
+  }
   return must_copy(&code, sizeof code);
 }
 
@@ -59,6 +63,7 @@ void code_release(struct stack_store *store, struct code *code) {
     return;
   if (code->jit != NULL) {
     jit_names_free(code->jit);
+    code_release(store, code->inherited);
   } else {
     map_remove(&store->codes, code_hash(code), code);
     binary_release(code->binary);

@@ -12,6 +12,7 @@
 struct code {
   size_t references;
   struct jit_names *jit;
+  struct code *inherited; // the generated code of the process that this one was forked from
   struct binary *binary;
   uint64_t elf_start, size;
   // Where profiles show it: where it was first loaded, unless another binary is shown there.
@@ -44,7 +45,7 @@ struct stack_store {
 // Each of these gives the caller a reference.
 struct code *code_of_module(struct stack_store *store, const struct host_identity *host,
                             const struct wire_module *module);
-struct code *code_of_runtime(const struct host_identity *host);
+struct code *code_of_runtime(const struct host_identity *host, struct code *inherited);
 struct stack *stack_intern(struct stack_store *store, const struct wire_stack *record,
                            const struct frame *frames);
 

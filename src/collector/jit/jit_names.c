@@ -10,6 +10,7 @@ _Static_assert((int)GROWING_FILE_CHUNK >= JITDUMP_MAX_RECORD, "a chunk must hold
 
 struct jit_names {
   struct jit_files files;
+  struct jit_names *parent;
   bool finished;
   struct growing_file map_file, dump_file;
   struct jitdump dump;
@@ -23,6 +24,10 @@ struct jit_names *jit_names_new(const struct host_identity *host) {
   names->map_file.fd = names->dump_file.fd = -1;
   names->from_map.strings = names->from_dump.strings = &names->strings;
   return names;
+}
+
+void jit_names_inherit(struct jit_names *names, struct jit_names *parent) {
+  names->parent = parent;
 }
 
 static void close_files(struct jit_names *names) {
@@ -58,6 +63,8 @@ static uint64_t parse_dump(void *context, bool from_start, const char *bytes, si
 }
 
 void jit_names_poll(struct jit_names *names) {
+  if (names->parent != NULL)
+    jit_names_poll(names->parent);
   if (names->finished)
     return;
   growing_file_read(&names->map_file, parse_map, &names->from_map);
@@ -76,9 +83,18 @@ void jit_names_finish(struct jit_names *names) {
   close_files(names);
 }
 
-bool jit_names_resolve(struct jit_names *names, uint64_t address, uint64_t time,
-                       struct source_line *line) {
+static bool resolve_own(struct jit_names *names, uint64_t address, uint64_t time,
+                        struct source_line *line) {
   return (code_table_resolve(&names->from_dump, address, time, line) &&
           line->function[0] != '\0') ||
          code_table_resolve(&names->from_map, address, time, line);
+}
+
+bool jit_names_resolve(struct jit_names *names, uint64_t address, uint64_t time,
+                       struct source_line *line) {
+  uint64_t forked = names->files.host.start_time;
+  bool is_own_time = names->parent == NULL || time >= forked;
+  return (is_own_time && resolve_own(names, address, time, line)) ||
+         (names->parent != NULL &&
+          jit_names_resolve(names->parent, address, min_u64(time, forked), line));
 }

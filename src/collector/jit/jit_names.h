@@ -12,6 +12,9 @@ struct jit_names;
 struct jit_names *jit_names_new(const struct host_identity *host);
 void jit_names_free(struct jit_names *names);
 
+// Gives a new `names` those that `parent`, which must outlast it, had when it forked.
+void jit_names_inherit(struct jit_names *names, struct jit_names *parent);
+
 // Reads what has been published since the last call.
 void jit_names_poll(struct jit_names *names);
 
@@ -19,7 +22,7 @@ void jit_names_poll(struct jit_names *names);
 void jit_names_finish(struct jit_names *names);
 
 // Names the code that was at `address` at `time` (CLOCK_MONOTONIC). The strings last as long as
-// `names`, and equal strings are the same pointer.
+// `names`, and the same answer has the same pointers.
 bool jit_names_resolve(struct jit_names *names, uint64_t address, uint64_t time,
                        struct source_line *line);
 

@@ -1,9 +1,9 @@
 #include "src/collector/symbols/debug_files.h"
 
-#include <dlfcn.h>
 #include <elfutils/libdwelf.h>
-#include <stdio.h>
 #include <zlib.h>
+
+#include "src/collector/symbols/download.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
@@ -74,25 +74,10 @@ static void try_link(const struct wanted *wanted, const char *beside, const char
   try_path(wanted, must_format(SYSTEM_DEBUG_DIR "%.*s%s", length, beside, name));
 }
 
-// The client library is loaded only when it is wanted: it brings in some thirty others.
 static void try_debuginfod(const struct wanted *wanted) {
-  const char *servers = getenv("DEBUGINFOD_URLS");
-  if (wanted->file->elf != NULL || !wanted->search->may_download ||
-      !build_id_known(&wanted->build_id) || servers == NULL || servers[0] == '\0')
-    return;
-  void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
-  if (library == NULL)
-    return;
-  void *(*begin)(void) = dlsym(library, "debuginfod_begin");
-  int (*find)(void *, const char *, int, char **) = dlsym(library, "debuginfod_find_debuginfo");
-  void (*end)(void *) = dlsym(library, "debuginfod_end");
-  void *client = begin != NULL && find != NULL && end != NULL ? begin() : NULL;
-  if (client != NULL) {
-    int fd = find(client, wanted->build_id.text, 0, NULL);
-    end(client);
-    try_descriptor(wanted, fd);
-  }
-  dlclose(library);
+  if (wanted->file->elf == NULL && wanted->search->may_download &&
+      build_id_known(&wanted->build_id))
+    try_descriptor(wanted, download_debug_file(&wanted->build_id, wanted->search->path));
 }
 
 static void try_local_files(struct wanted *wanted, const struct elf_file *binary) {

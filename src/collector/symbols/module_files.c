@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,9 +29,15 @@ void module_search_fail(struct module_search *search, int error) {
 
 // For a module without a build id: whether this is the file that the host loaded, as it was then.
 static bool is_surely_loaded(const struct attempt *attempt, const struct stat *status) {
-  if (attempt->mapped_inode != 0)
-    return attempt->mapped_inode == status->st_ino;
-  return file_time(status->st_ctim) + FILE_TIME_LAG < (int64_t)attempt->search->host->start_time;
+  const struct wire_module *module = attempt->search->module;
+  if (attempt->mapped_inode == 0)
+    return file_time(status->st_ctim) + FILE_TIME_LAG < (int64_t)attempt->search->host->exec_time;
+  // The mapping is of this moment: since its report the host may have unloaded a library, and
+  // loaded a new file from the same path. A program is not swapped so quickly, but may be deleted.
+  int64_t changed = file_time(status->st_ctim) + FILE_TIME_LAG;
+  if (module->is_executable)
+    changed = file_time(status->st_nlink == 0 ? status->st_mtim : status->st_ctim);
+  return attempt->mapped_inode == status->st_ino && changed < (int64_t)module->time;
 }
 
 // Closes `found`.
@@ -76,12 +83,32 @@ static bool note_inode(const struct host_mapping *mapping, void *context) {
   return attempt->mapped_inode != 0;
 }
 
+// Without a build id, only this shows that what is mapped now is not some other module.
+static bool has_module_path(const struct attempt *attempt, const char *path) {
+  const char *reported = attempt->search->module->path;
+  size_t length = strlen(reported);
+  return strncmp(path, reported, length) == 0 &&
+         (path[length] == '\0' || strcmp(path + length, " (deleted)") == 0);
+}
+
+// The program's own file can be had even when it is deleted, and without being root.
+static bool offer_program(const struct attempt *attempt) {
+  const struct wire_module *module = attempt->search->module;
+  int found = module->is_executable ? host_process_link(attempt->process, "exe") : -1;
+  char *path = found >= 0 && module->build_id_size == 0 ? descriptor_path(found) : NULL;
+  if (module->build_id_size == 0 && (path == NULL || !has_module_path(attempt, path)))
+    descriptor_close(&found);
+  free(path);
+  return offer(attempt, found);
+}
+
 // An emulator may keep its guest at other addresses, so a mapping with the right name is tried too.
 static bool offer_mapping(const struct host_mapping *mapping, void *context) {
   const struct attempt *attempt = context;
   const char *name = basename(attempt->search->module->path);
-  if (!holds_module(attempt, mapping) &&
-      (name[0] == '\0' || strncmp(basename(mapping->path), name, strlen(name)) != 0))
+  bool has_name = name[0] != '\0' && strncmp(basename(mapping->path), name, strlen(name)) == 0;
+  if (attempt->search->module->build_id_size == 0 ? !has_module_path(attempt, mapping->path)
+                                                  : !has_name && !holds_module(attempt, mapping))
     return false;
   return offer_path(attempt, mapping->path) ||
          offer(attempt, host_process_mapped_file(attempt->process, mapping));
@@ -105,10 +132,9 @@ bool module_file_search(struct module_search *search) {
   search->problem = NULL;
   if (module->build_id_size == 0)
     host_process_mappings(attempt.process, note_inode, &attempt);
-  bool found =
-      offer_path(&attempt, module->path) || offer_descriptor(&attempt) ||
-      (module->is_executable && offer(&attempt, host_process_link(attempt.process, "exe"))) ||
-      host_process_mappings(attempt.process, offer_mapping, &attempt);
+  bool found = offer_path(&attempt, module->path) || offer_descriptor(&attempt) ||
+               offer_program(&attempt) ||
+               host_process_mappings(attempt.process, offer_mapping, &attempt);
   descriptor_close(&attempt.process);
   if (search->problem == NULL)
     search->problem = "was deleted or moved before it could be read";

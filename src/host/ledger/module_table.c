@@ -60,6 +60,7 @@ static uint16_t add_record(struct module_table *table, const struct dl_find_obje
   record->is_executable = module->l_name[0] == '\0';
   record->build_id_size =
       (uint8_t)loaded_elf_build_id(module, record->start, record->build_id, WIRE_MAX_BUILD_ID);
+  record->time = record->build_id_size == 0 ? sys_now() : 0;
   write_path(table, module, record->path);
   size_t size = round_up(sizeof *record + strlen(record->path) + 1, WIRE_ALIGNMENT);
   record->header = (struct wire_header){WIRE_MODULE, (uint16_t)size, table->count + 1};

@@ -91,7 +91,7 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
   hello->pid = (int32_t)SYS(getpid);
   hello->interval = settings->interval;
   hello->family = hello->image = sys_random();
-  hello->start_time = recorder->now;
+  hello->start_time = hello->exec_time = recorder->now;
   memcpy(hello->token, settings->token, sizeof hello->token);
   SYS(prctl, PR_GET_NAME, hello->name);
   startup_command(hello->command, sizeof hello->command);
@@ -103,6 +103,7 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
 void recorder_start_in_child(struct recorder *recorder, uint64_t image) {
   struct wire_hello *hello = &recorder->channel.connection.hello;
   hello->flags |= WIRE_HELLO_FORKED;
+  hello->parent_image = hello->image;
   hello->image = image;
   hello->start_time = recorder->now = max_u64(sys_now(), recorder->now + 1);
   recorder->stacks.pins = 0; // the threads that held them are not in this process
