@@ -19,7 +19,9 @@ static void append(char *path, const char *text) {
 static void write_path(struct module_table *table, const struct link_map *module, char *path) {
   const char *name = module->l_name;
   if (name[0] == '\0') {
-    if (!table->confined && SYS(readlinkat, 0, "/proc/self/exe", path, WIRE_MAX_PATH - 1) > 0)
+    bool loader_is_program = getauxval(AT_BASE) == 0; // as in: ld.so ./server
+    if (!table->confined && !loader_is_program &&
+        SYS(readlinkat, 0, "/proc/self/exe", path, WIRE_MAX_PATH - 1) > 0)
       return;
     name = getauxval(AT_EXECFN) != 0 ? (const char *)getauxval(AT_EXECFN) : "";
   }
