@@ -97,7 +97,7 @@ char *fold_pattern_problem(const char *pattern) {
 }
 
 bool frame_next(const struct profile *profile, const struct profile_sample *sample,
-                struct frame_cursor *cursor, struct frame *frame) {
+                struct frame_cursor *cursor, struct source_frame *frame) {
   for (; cursor->location < sample->depth; cursor->location++, cursor->line = 0) {
     const struct profile_location *at =
         &profile->locations.items[sample->locations[cursor->location]];
@@ -151,7 +151,7 @@ static enum role role_of_name(const struct folding *folding, const char *full, c
   return MATCHES(scope == NULL ? bare : scope + 1, allocator_names) ? ALLOCATOR : OWN_LOGIC;
 }
 
-static enum role role_of(struct folding *folding, struct frame frame) {
+static enum role role_of(struct folding *folding, struct source_frame frame) {
   uint64_t hash = hash_mix((uintptr_t)frame.source);
   enum role role = (uintptr_t)map_find(&folding->roles, hash, NULL, NULL);
   if (role != 0)
@@ -173,7 +173,7 @@ static bool serves_allocator(struct folding *folding, const struct profile *prof
                              const struct profile_sample *sample, struct frame_cursor cursor,
                              const char *module) {
   enum { MAX_HELPERS = 3 };
-  struct frame caller;
+  struct source_frame caller;
   for (int i = 0; i < MAX_HELPERS && frame_next(profile, sample, &cursor, &caller); i++) {
     enum role role = role_of(folding, caller);
     if (caller.module != module || role != UNNAMED)
@@ -182,10 +182,10 @@ static bool serves_allocator(struct folding *folding, const struct profile *prof
   return false;
 }
 
-struct frame folding_find_site(struct folding *folding, const struct profile *profile,
-                               const struct profile_sample *sample, uint32_t *folded) {
+struct source_frame folding_find_site(struct folding *folding, const struct profile *profile,
+                                      const struct profile_sample *sample, uint32_t *folded) {
   static const struct source_line nowhere = {"[no stack]", "", "", 0};
-  struct frame leaf = {&nowhere, ""}, frame;
+  struct source_frame leaf = {&nowhere, ""}, frame;
   struct frame_cursor cursor = {0};
   for (*folded = 0; frame_next(profile, sample, &cursor, &frame); ++*folded) {
     if (*folded == 0)

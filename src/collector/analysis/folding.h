@@ -14,7 +14,7 @@ struct fold_rules {
 char *fold_pattern_problem(const char *pattern);
 
 // A frame of a profile, inlined or not. It points into the profile.
-struct frame {
+struct source_frame {
   const struct source_line *source;
   const char *module; // a path, or empty
 };
@@ -24,7 +24,7 @@ struct frame_cursor {
   uint32_t location, line;
 };
 bool frame_next(const struct profile *profile, const struct profile_sample *sample,
-                struct frame_cursor *cursor, struct frame *frame);
+                struct frame_cursor *cursor, struct source_frame *frame);
 
 // Remembers names by address, so free it before any profile that it has seen. For one thread.
 struct folding;
@@ -32,7 +32,7 @@ struct folding *folding_new(const struct fold_rules *rules);
 void folding_free(struct folding *folding);
 
 // The site, and in `*folded` how many frames lie between it and the allocator.
-struct frame folding_find_site(struct folding *folding, const struct profile *profile,
-                               const struct profile_sample *sample, uint32_t *folded);
+struct source_frame folding_find_site(struct folding *folding, const struct profile *profile,
+                                      const struct profile_sample *sample, uint32_t *folded);
 
 #endif

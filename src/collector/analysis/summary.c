@@ -9,7 +9,7 @@
 #include "src/common/hash.h"
 
 struct held {
-  struct frame site;
+  struct source_frame site;
   struct estimate live;
 };
 
@@ -43,7 +43,7 @@ void summary_print_sites(FILE *out, const struct profile *profile, size_t count)
     if (sample->values[INUSE_SPACE] <= 0)
       continue;
     uint32_t folded;
-    struct frame site = folding_find_site(folding, profile, sample, &folded);
+    struct source_frame site = folding_find_site(folding, profile, sample, &folded);
     uint64_t hash = hash_mix(hash_add((uintptr_t)site.source->function, site.source->line));
     struct held *held = map_find(&known, hash, same_line, site.source);
     if (held == NULL) {

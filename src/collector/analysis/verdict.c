@@ -104,18 +104,13 @@ struct judgement verdict_judge(const struct course *course, double highest) {
   struct curve curve;
   int last = course_ticks(course) - 1;
   curve_init(&curve, course, 0, last);
-  bool long_enough = course->duration >= SHORTEST_JUDGED_RUN;
-  if (long_enough)
-    curve.last = tick_before_cleanup(&curve);
+  curve.last = tick_before_cleanup(&curve);
   struct change held = curve_change(&curve, -1, curve.last);
   struct judgement out = {.held = held.bytes,
                           .samples = samples_in(held),
                           .freed_at_exit = curve.last < last,
                           .duration = course->duration};
-  if (!long_enough) {
-    out.verdict = held.bytes == 0 ? TRANSIENT : UNKNOWN;
-    out.doubt = RUN_TOO_SHORT;
-  } else if (held.bytes > 0 && growth_find(&curve, &out.rate)) {
+  if (held.bytes > 0 && growth_find(&curve, &out.rate)) {
     out.verdict = GROWING;
   } else {
     out.rate = growth_rate(&curve, curve.last / 2);

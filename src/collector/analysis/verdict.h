@@ -23,7 +23,8 @@ struct judgement {
   uint64_t duration;  // of the course
 };
 
-// `highest` is a level that the site is known to have reached, perhaps between two ticks.
+// For a course of about SHORTEST_JUDGED_RUN or more. `highest` is a level that the site is known
+// to have reached, perhaps between two ticks.
 struct judgement verdict_judge(const struct course *course, double highest);
 
 // For an UNKNOWN verdict, what is lacking and what would settle it. The caller frees it.

@@ -1,0 +1,42 @@
+// Wording that several reports share.
+#ifndef COLLECTOR_REPORT_PHRASES_H
+#define COLLECTOR_REPORT_PHRASES_H
+
+#include <stdio.h>
+
+#include "src/collector/analysis/analysis.h"
+#include "src/collector/util/text.h"
+
+#define UNFINISHED_WARNING                                                                         \
+  "the recording is unfinished: it is the last checkpoint of a collector that is still running "   \
+  "or was killed"
+
+struct phrase {
+  char text[96];
+};
+
+// "48.0 MiB ± 9.7 MiB", or without the error if it is exact.
+struct phrase phrase_estimate(struct estimate estimate);
+
+// "+4.0 MiB/s ± 820.0 KiB/s". Slow rates are per minute, hour or day.
+struct phrase phrase_rate(struct rate rate);
+
+// "+1.5 MiB", "0 B"
+struct phrase phrase_change(int64_t bytes);
+
+// "", or "s" unless `count` is 1.
+const char *plural(size_t count);
+
+// The answer to "is it a leak?", in a sentence.
+struct phrase phrase_headline(const struct analysis *analysis);
+
+// "name  file.c:12", with no line end.
+void print_site(FILE *out, const struct call_site *site);
+
+// A line for each of the first `most` callers of a site, in its heaviest stack.
+void print_callers(FILE *out, const struct call_site *site, const char *indent, size_t most);
+
+// A line for each thing that the recording lacks.
+void print_warnings(FILE *out, const struct analysis *analysis, const char *prefix);
+
+#endif
