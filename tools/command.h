@@ -14,6 +14,10 @@ int run_main(int argc, char **argv);
 int collect_main(int argc, char **argv);
 int ps_main(int argc, char **argv);
 int dump_main(int argc, char **argv);
+int top_main(int argc, char **argv);
+int report_main(int argc, char **argv);
+int diff_main(int argc, char **argv);
+int check_main(int argc, char **argv);
 
 // getopt_long, except that it deals with bad options and with 'h' itself, by exiting.
 // `letters` starts with ':', or with "+:" to stop at the first operand.

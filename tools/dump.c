@@ -1,16 +1,13 @@
 // heapprof dump: writes a profile of this moment.
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "src/collector/profile/profile.h"
-#include "src/collector/util/files.h"
 #include "src/collector/util/text.h"
 #include "tools/ask.h"
 #include "tools/command.h"
+#include "tools/output.h"
 
 static const char help[] =
     "usage: heapprof dump [options] -o FILE\n\n"
@@ -67,38 +64,8 @@ static struct dump_flags read_arguments(int argc, char **argv) {
   return flags;
 }
 
-// A device, a pipe or a link such as /dev/stdout is written to, never replaced.
-static int save(const struct dump_flags *flags, const struct answer *answer) {
-  struct stat status;
-  if (strcmp(flags->output, "-") == 0 || strcmp(flags->output, "/dev/stdout") == 0)
-    return write_all(STDOUT_FILENO, answer->file, answer->size);
-  if (stat(flags->output, &status) != 0)
-    return file_save(AT_FDCWD, flags->output, answer->file, answer->size, KEEP_EXISTING);
-  if (S_ISREG(status.st_mode)) {
-    char *target = realpath(flags->output, NULL);
-    // An empty file, as mktemp makes, holds nothing to lose.
-    int result =
-        file_save(AT_FDCWD, target != NULL ? target : flags->output, answer->file, answer->size,
-                  flags->force || status.st_size == 0 ? REPLACE_EXISTING : KEEP_EXISTING);
-    free(target);
-    return result;
-  }
-  int fd = open(flags->output, O_WRONLY | O_CLOEXEC);
-  if (fd < 0)
-    return -errno;
-  int result = write_all(fd, answer->file, answer->size);
-  close(fd);
-  return result;
-}
-
 static bool save_and_report(const struct dump_flags *flags, const struct answer *answer) {
-  int result = save(flags, answer);
-  if (result == -EEXIST)
-    say("%s already exists.\nChoose another file with -o, or add --force to overwrite it.",
-        flags->output);
-  else if (result != 0)
-    say("cannot write %s: %s.\nChoose another file with -o.", flags->output, strerror(-result));
-  if (result != 0)
+  if (!output_save(flags->output, answer->file, answer->size, flags->force))
     return false;
   const json_t *comments = json_object_get(answer->reply, "comments");
   for (size_t i = 0; i < json_array_size(comments); i++) {

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "src/collector/analysis/summary.h"
 #include "src/collector/export/blind_spots.h"
 #include "src/collector/export/symbolize.h"
+#include "src/collector/report/report.h"
 #include "src/collector/util/text.h"
 
 enum { SITES_SHOWN = 5 };
@@ -29,8 +29,9 @@ static const char *comment_starting(const struct profile *profile, const char *p
   return "";
 }
 
-static void print_figures(const struct collector *collector, const struct profile *exit,
-                          const struct profile *peak, bool shows_peak) {
+static void print_figures(const struct collector *collector, const struct recording *recording,
+                          bool shows_peak) {
+  const struct profile *exit = recording->live, *peak = recording->peak;
   const struct heap *heap = collector->heap;
   if (heap->images_seen == 0) {
     say(PROFILE_WARNING "no process connected, so the profiles are empty.\n"
@@ -49,7 +50,10 @@ static void print_figures(const struct collector *collector, const struct profil
     return;
   }
   say("top call sites %s:", shows_peak ? "at the peak" : "at exit");
-  summary_print_sites(stderr, shows_peak ? peak : exit, SITES_SHOWN);
+  struct analysis *analysis =
+      analysis_new(recording, &(struct analysis_options){.at_peak = shows_peak});
+  report_summary(stderr, analysis, SITES_SHOWN);
+  analysis_free(analysis);
 }
 
 static void print_blind_spots(const struct profile *profile, bool suggest_jit) {
@@ -64,24 +68,28 @@ static void print_blind_spots(const struct profile *profile, bool suggest_jit) {
 
 static void print_next_step(const struct output_folder *folder, bool shows_peak) {
   char *path = must_format("%s/%s", folder->path, shows_peak ? PEAK_PROFILE : EXIT_PROFILE);
-  char *quoted = shell_quote(path);
-  say("wrote " EXIT_PROFILE " and " PEAK_PROFILE " in %s. Next:\ngo tool pprof -top -lines %s",
-      folder->path, quoted);
-  free(quoted);
+  char *profile = shell_quote(path), *whole = shell_quote(folder->path);
+  say("wrote " EXIT_PROFILE ", " PEAK_PROFILE " and the timeline in %s. Next, one of:\n"
+      "heapprof report %s%s\n"
+      "heapprof report %s -o report.html\n"
+      "go tool pprof -top -lines %s",
+      folder->path, whole, shows_peak ? " --peak" : "", whole, profile);
+  free(whole);
+  free(profile);
   free(path);
 }
 
 bool finish_and_summarize(struct collector *collector, const char *headline, bool suggest_jit) {
-  struct profile *exit, *peak;
+  struct recording *recording;
   say("%s", headline);
-  bool saved = collector_finish(collector, &exit, &peak);
+  bool saved = collector_finish(collector, &recording);
+  const struct profile *exit = recording->live, *peak = recording->peak;
   // A program that tidies up before it exits has its story at the peak.
   bool shows_peak = profile_total(exit, INUSE_SPACE) < profile_total(peak, INUSE_SPACE) / 10;
-  print_figures(collector, exit, peak, shows_peak);
+  print_figures(collector, recording, shows_peak);
   print_blind_spots(shows_peak ? peak : exit, suggest_jit);
   if (saved)
     print_next_step(&collector->folder, shows_peak);
-  profile_free(exit);
-  profile_free(peak);
+  recording_free(recording);
   return saved;
 }

@@ -13,6 +13,10 @@ static const struct subcommand {
     {"collect", "collect from processes started with LD_PRELOAD", collect_main},
     {"ps", "list the processes that running collectors know", ps_main},
     {"dump", "write a profile of this moment", dump_main},
+    {"top", "watch the live heap by call site", top_main},
+    {"report", "say what is growing, what holds the heap, and what else is in RSS", report_main},
+    {"diff", "compare two recordings or profiles", diff_main},
+    {"check", "fail if a recording is past its limits, for CI", check_main},
 };
 
 static void print_help(FILE *out) {
@@ -24,6 +28,7 @@ static void print_help(FILE *out) {
   fputs("\nExamples:\n"
         "  heapprof run -o out -- ./server --port 80    profile until it ends\n"
         "  heapprof dump -o now.pb.gz                   meanwhile, from another terminal\n"
+        "  heapprof report out                          is it a leak, and where?\n"
         "  go tool pprof -top out/exit.pb.gz            what it held at the end\n\n"
         "`heapprof COMMAND --help` lists a command's options; --version prints the version.\n",
         out);

@@ -4,10 +4,10 @@
 
 #include "src/collector/analysis/estimate.h"
 #include "src/collector/analysis/folding.h"
-#include "src/collector/analysis/progress.h"
 #include "src/collector/analysis/suppressions.h"
 #include "src/collector/analysis/verdict.h"
 #include "src/collector/recording/recording.h"
+#include "src/collector/util/progress.h"
 
 enum grouping { BY_SITE, BY_FUNCTION, BY_MODULE, BY_THREAD, BY_PROCESS };
 

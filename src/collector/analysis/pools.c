@@ -125,10 +125,14 @@ static struct judgement combine(const struct pools *pools, struct judgement brie
 struct judgement pools_judge(struct pools *pools, const struct call_site *site) {
   struct judgement brief = {.doubt = RUN_TOO_SHORT};
   pools->in_use.count = 0;
-  ARRAY_EACH(index, site->samples)
-    if (!add_to_pool(pools, *index))
-      brief.held += (double)pools->recording->live->samples.items[*index].values[INUSE_SPACE];
-  brief.verdict = brief.held > 0 ? UNKNOWN : TRANSIENT;
+  double inherited = 0;
+  ARRAY_EACH(index, site->samples) {
+    const struct profile_sample *sample = &pools->recording->live->samples.items[*index];
+    double bytes = add_to_pool(pools, *index) ? 0 : (double)sample->values[INUSE_SPACE];
+    brief.held += bytes;
+    inherited += sample->inherited ? bytes : 0;
+  }
+  brief.verdict = brief.held == 0 ? TRANSIENT : brief.held == inherited ? STARTUP : UNKNOWN;
 
   // The peak is that of all processes, so it only speaks for a pool that is alone.
   bool alone = pools->in_use.count == 1 && brief.held == 0;

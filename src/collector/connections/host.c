@@ -65,10 +65,9 @@ void host_check(struct host *host, uint64_t now) {
   if (host->fate != PROCESS_RUNNING || now < host->measure_at || process->identity.pid == 0 ||
       (host->reader.socket.fd < 0 && host->check_delay < LONGEST_CHECK_DELAY))
     return;
-  uint64_t age = now - min_u64(process->identity.start_time, now);
-  host->measure_at = now + min_u64(FIRST_MEASURE_DELAY + age / 8, SECOND);
+  host->measure_at = now + chronicle_measure(process, now);
   process->blind.most_anonymous =
-      max_u64(process->blind.most_anonymous, probe_anonymous_memory(process->identity.pid));
+      max_u64(process->blind.most_anonymous, (uint64_t)process->chronicle.footprint.last.anonymous);
 }
 
 uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round) {

@@ -66,12 +66,3 @@ bool probe_has_lost_outbox(pid_t pid) {
     readings++;
   return readings == 2;
 }
-
-uint64_t probe_anonymous_memory(pid_t pid) {
-  char *text = load(pid, "statm"), *at = text;
-  uint64_t pages[3] = {0}; // mapped, resident, and resident in files or shared memory
-  for (size_t i = 0; text != NULL && i < COUNT_OF(pages); i++)
-    pages[i] = strtoull(at, &at, 10);
-  free(text);
-  return (pages[1] - min_u64(pages[2], pages[1])) * (uint64_t)sysconf(_SC_PAGESIZE);
-}

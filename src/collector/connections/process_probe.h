@@ -18,7 +18,4 @@ bool probe_has_ended(pid_t pid);
 // Whether a process that had an outbox is alive without one, which means that it has called exec.
 bool probe_has_lost_outbox(pid_t pid);
 
-// Resident bytes that belong to no file; 0 if unknown.
-uint64_t probe_anonymous_memory(pid_t pid);
-
 #endif

@@ -12,7 +12,7 @@
 #include "src/collector/util/files.h"
 #include "src/collector/util/text.h"
 
-static const char *const own_files[] = {EXIT_PROFILE, PEAK_PROFILE};
+static const char *const own_files[] = {EXIT_PROFILE, PEAK_PROFILE, RECORDING_FILE};
 
 static int make_folders(struct output_folder *folder) {
   char *path = folder->path;
@@ -114,14 +114,26 @@ void output_folder_close(struct output_folder *folder) {
   folder->path = NULL;
 }
 
-bool output_folder_save(const struct output_folder *folder, const char *name,
-                        const struct profile *profile) {
-  size_t size;
-  void *data = pprof_encode(profile, &size);
+// Takes over `data`.
+static bool save(const struct output_folder *folder, const char *name, void *data, size_t size) {
   int result = file_save(folder->fd, name, data, size, REPLACE_EXISTING);
   free(data);
   if (result != 0)
     say("cannot write %s/%s: %s.\nMake room there, or choose another folder with -o.", folder->path,
         name, strerror(-result));
   return result == 0;
+}
+
+bool output_folder_save(const struct output_folder *folder, const char *name,
+                        const struct profile *profile) {
+  size_t size;
+  void *data = pprof_encode(profile, &size);
+  return save(folder, name, data, size);
+}
+
+bool output_folder_save_recording(const struct output_folder *folder,
+                                  const struct recording *recording) {
+  size_t size;
+  void *data = recording_encode(recording, &size);
+  return save(folder, RECORDING_FILE, data, size);
 }

@@ -2,7 +2,7 @@
 #ifndef COLLECTOR_EXPORT_OUTPUT_FOLDER_H
 #define COLLECTOR_EXPORT_OUTPUT_FOLDER_H
 
-#include "src/collector/profile/profile.h"
+#include "src/collector/recording/recording.h"
 
 #define EXIT_PROFILE "exit.pb.gz"
 #define PEAK_PROFILE "peak.pb.gz"
@@ -25,5 +25,7 @@ void output_folder_close(struct output_folder *folder);
 // Says why if it fails, and then leaves any earlier version of the file as it was. Any thread.
 bool output_folder_save(const struct output_folder *folder, const char *name,
                         const struct profile *profile);
+bool output_folder_save_recording(const struct output_folder *folder,
+                                  const struct recording *recording);
 
 #endif

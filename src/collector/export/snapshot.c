@@ -44,9 +44,9 @@ static void add_row(struct snapshot *snapshot, const struct tally *tally, uint64
   if (allocated.objects == 0 && live.objects == 0)
     return;
   tally->site->stack->references++;
-  ARRAY_ADD(snapshot->rows,
-            (struct snapshot_row){tally->site->stack, (uint32_t)snapshot->processes.count - 1,
-                                  tally->inherited, tally->block_size, time, allocated, live});
+  ARRAY_ADD(snapshot->rows, (struct snapshot_row){
+                                tally->site->stack, (uint32_t)snapshot->processes.count - 1,
+                                tally->inherited, tally->block_size, time, allocated, live, tally});
 }
 
 static struct amount remainder_of(struct amount whole, struct amount part) {

@@ -32,6 +32,7 @@ struct snapshot_row {
   uint64_t block_size;
   uint64_t time; // at which generated code in the stack is to be named
   struct amount allocated, live;
+  const struct tally *tally; // valid only until the heap next changes
 };
 
 struct snapshot {

@@ -54,6 +54,7 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
       .wait_status = -1,
       .blind = {.own_allocator = hello->flags & WIRE_HELLO_OWN_ALLOCATOR},
       .clock = hello->start_time,
+      .chronicle = chronicle_begin(hello->start_time, heap->start_time),
   };
   memcpy(process->command, hello->command, sizeof process->command - 1);
   choose_name(process, hello);
@@ -104,6 +105,7 @@ static void free_process(struct process *process) {
   sample_map_clear(&process->samples);
   tally_set_filter(&process->tallies, &process->heap->store, NULL, NULL);
   code_release(&process->heap->store, process->generated_code);
+  free(process->chronicle.footprint.rss.items);
   free(process);
 }
 

@@ -68,8 +68,10 @@ static struct holder find_holder(struct process *process, const struct sample *s
 static void give_roles(struct process *process, struct sample *sample, struct amount weight,
                        unsigned roles) {
   sample->roles |= roles;
-  if (roles & ROLE_CHARGED)
+  if (roles & ROLE_CHARGED) {
     gauge_add(&sample->tally->charged, &process->heap->charged, weight, process->clock);
+    chronicle_charge(process, sample, weight.bytes);
+  }
   if (roles & ROLE_KEPT)
     sample->tally->kept = amount_plus(sample->tally->kept, weight);
 }
@@ -77,8 +79,10 @@ static void give_roles(struct process *process, struct sample *sample, struct am
 static void take_roles(struct process *process, struct sample *sample, struct amount weight,
                        unsigned roles) {
   sample->roles &= ~roles;
-  if ((roles & ROLE_CHARGED) && process->state == PROCESS_RUNNING)
+  if ((roles & ROLE_CHARGED) && process->state == PROCESS_RUNNING) {
     gauge_subtract(&sample->tally->charged, &process->heap->charged, weight);
+    chronicle_discharge(process, sample, weight.bytes);
+  }
   if (roles & ROLE_KEPT)
     sample->tally->kept = amount_minus(sample->tally->kept, weight);
 }
@@ -112,7 +116,8 @@ static unsigned share_with_relatives(struct process *process, struct sample *sam
   return ROLE_SHARED | ROLE_CHARGED | ROLE_KEPT;
 }
 
-static void release(struct process *process, struct sample *sample) {
+// Returns the sample's weight.
+static struct amount release(struct process *process, struct sample *sample) {
   struct amount weight = process_weigh(process, sample);
   unsigned roles = sample->roles & (ROLE_CHARGED | ROLE_KEPT);
   gauge_subtract(&sample->tally->held, &process->held, weight);
@@ -121,6 +126,7 @@ static void release(struct process *process, struct sample *sample) {
   for (unsigned role = ROLE_CHARGED; (sample->roles & ROLE_SHARED) && role <= ROLE_KEPT; role *= 2)
     if (roles & role)
       pass_role_on(process, sample, role);
+  return weight;
 }
 
 void holdings_add(struct process *process, struct site *site, const struct wire_alloc *record,
@@ -143,7 +149,7 @@ void holdings_add(struct process *process, struct site *site, const struct wire_
 void holdings_remove(struct process *process, uint64_t address) {
   struct sample *sample = sample_map_find(&process->samples, address);
   if (sample != NULL) {
-    release(process, sample);
+    chronicle_note_free(process, sample, release(process, sample).bytes);
     sample_map_remove(&process->samples, sample);
   }
 }

@@ -2,6 +2,7 @@
 #ifndef COLLECTOR_HEAP_PROCESS_H
 #define COLLECTOR_HEAP_PROCESS_H
 
+#include "src/collector/heap/chronicle.h"
 #include "src/collector/heap/sample_map.h"
 #include "src/collector/heap/tally.h"
 
@@ -59,6 +60,7 @@ struct process {
   struct tally_set tallies;
   struct sample_map samples;
   struct total held;
+  struct chronicle chronicle;
   bool shares_samples;
 };
 

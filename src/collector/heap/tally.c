@@ -62,10 +62,12 @@ void tally_set_filter(struct tally_set *set, struct stack_store *store,
   MAP_EACH(site, &old.sites)
     *site = (struct site){.stack = site->stack};
   ARRAY_EACH(tally, old.all) {
-    if (keep != NULL && keep(*tally, context))
+    if (keep != NULL && keep(*tally, context)) {
       insert(set, *tally);
-    else
+    } else {
+      free((*tally)->history);
       free(*tally);
+    }
   }
   MAP_EACH(site, &old.sites) {
     if (site->tally_count > 0) {

@@ -17,6 +17,7 @@ struct tally {
   struct gauge charged;    // part of the total of all running processes
   struct amount kept;      // held now, or when the process ended
   uint64_t freed_time;     // when the latest sample to be freed was allocated
+  struct history *history; // of `charged`
   struct amount scratch;   // zero between passes over the samples
 };
 

@@ -128,13 +128,26 @@ void history_add(struct history **history, uint64_t born, int64_t bytes) {
 void history_remove(struct history **history, uint64_t born, uint64_t died, int64_t bytes) {
   uint8_t level = reach(history, max_u64(born, died));
   history_add_cohort(history, (struct cohort){-bytes, tick_at(born, level), STILL_LIVE});
-  history_add_cohort(history, (struct cohort){bytes, tick_at(born, level), tick_at(died, level)});
+  if (tick_at(born, level) < tick_at(died, level))
+    history_add_cohort(history, (struct cohort){bytes, tick_at(born, level), tick_at(died, level)});
+}
+
+void history_remove_oldest(struct history **history, uint64_t died, int64_t bytes) {
+  uint64_t length = FINEST_TICK << reach(history, died);
+  size_t oldest;
+  while (bytes > 0 && (oldest = position_of(*history, &(struct cohort){.died = STILL_LIVE})) <
+                          (*history)->count) {
+    struct cohort cohort = (*history)->cohorts[oldest];
+    int64_t part = cohort.bytes < bytes ? cohort.bytes : bytes;
+    history_remove(history, cohort.born * length, died, part);
+    bytes -= part;
+  }
 }
 
 void history_restore(struct history **history, uint64_t born, uint64_t now, int64_t bytes) {
   uint8_t level = reach(history, max_u64(born, now));
   uint32_t tick = tick_at(now, level);
-  for (uint32_t back = 0; back <= min_u64(tick, 1); back++) {
+  for (uint32_t back = 0; back <= 1 && tick_at(born, level) + back < tick; back++) {
     struct cohort removed = {-bytes, tick_at(born, level), tick - back};
     if (is_at(*history, position_of(*history, &removed), &removed)) {
       history_add_cohort(history, removed);

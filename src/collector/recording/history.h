@@ -42,6 +42,8 @@ uint64_t lifetime_class_limit(unsigned class);
 void history_add(struct history **history, uint64_t born, int64_t bytes);
 // Ends what history_add began, with the same `born` and `bytes`.
 void history_remove(struct history **history, uint64_t born, uint64_t died, int64_t bytes);
+// Likewise, when `born` is not known.
+void history_remove_oldest(struct history **history, uint64_t died, int64_t bytes);
 // Like history_add, for a block that may have been removed just before `now` without having died.
 void history_restore(struct history **history, uint64_t born, uint64_t now, int64_t bytes);
 // Adds a cohort as it stands, at the history's level.

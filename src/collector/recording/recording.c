@@ -48,13 +48,13 @@ void recording_align(struct recording *recording) {
   }
 }
 
-static struct recording *load_file(const char *path, char **problem) {
+static struct recording *load_file(const char *path, struct progress *progress, char **problem) {
   char *data, *cause;
   size_t size;
   struct recording *recording = NULL;
   int result = file_load(AT_FDCWD, path, INPUT_LIMIT, &data, &size);
   if (result == 0) {
-    recording = recording_decode(data, size, &cause);
+    recording = recording_decode(data, size, progress, &cause);
     free(data);
   } else if (result == -EFBIG) {
     cause = must_format("it is larger than %s, which is the limit", format_size(INPUT_LIMIT).text);
@@ -70,15 +70,15 @@ static struct recording *load_file(const char *path, char **problem) {
   return NULL;
 }
 
-struct recording *recording_load(const char *path, char **problem) {
+struct recording *recording_load(const char *path, struct progress *progress, char **problem) {
   struct stat status;
   if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
-    return load_file(path, problem);
+    return load_file(path, progress, problem);
   static const char *const names[] = {RECORDING_FILE, "exit.pb.gz"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     char *file = must_format("%s/%s", path, names[i]);
     bool present = access(file, F_OK) == 0 || errno != ENOENT;
-    struct recording *recording = present ? load_file(file, problem) : NULL;
+    struct recording *recording = present ? load_file(file, progress, problem) : NULL;
     free(file);
     if (present)
       return recording;

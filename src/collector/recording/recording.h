@@ -4,8 +4,9 @@
 #define COLLECTOR_RECORDING_RECORDING_H
 
 #include "src/collector/profile/profile.h"
+#include "src/collector/recording/footprint.h"
 #include "src/collector/recording/history.h"
-#include "src/collector/recording/resident.h"
+#include "src/collector/util/progress.h"
 
 #define RECORDING_FILE "recording.json.gz"
 #define RECORDING_FORMAT "heapprof-recording"
@@ -17,15 +18,6 @@ enum {
   RECORDING_EXTRA_LEVELS = 2,
 };
 
-// The memory of one process over time. Times count from when it was first seen.
-struct footprint {
-  uint64_t time;        // of the last reading
-  struct resident last; // all zeros if there was none
-  int64_t live;         // its heap at that moment
-  uint8_t level;
-  ARRAY(int64_t) rss; // for each tick, its last reading, or else the one before
-};
-
 // Strings belong to the recording's `live` profile.
 struct recorded_process {
   int32_t pid;
@@ -35,6 +27,7 @@ struct recorded_process {
   uint64_t duration;
   uint8_t level; // of its histories
   int64_t interval, peak_bytes;
+  bool own_allocator; // so its blocks bypass the hooks
   struct footprint footprint;
 };
 
@@ -49,7 +42,7 @@ struct recording {
   ARRAY(struct sample_history) histories; // none, or one for each sample of `live`
   ARRAY(struct recorded_process) processes;
   uint64_t duration, peak_time;
-  bool finished; // or else it is a checkpoint, or a look at a running collector
+  bool finished; // or else it is a checkpoint, and the run went on
 };
 
 // Takes the profiles. With no `peak`, there is no timeline.
@@ -68,9 +61,10 @@ void *recording_encode(const struct recording *recording, size_t *size);
 
 // Takes a recording or a pprof heap profile, gzipped or not. On failure returns NULL, and in
 // `*problem` the cause, which the caller frees.
-struct recording *recording_decode(const void *data, size_t size, char **problem);
+struct recording *recording_decode(const void *data, size_t size, struct progress *progress,
+                                   char **problem);
 
 // Takes a file, or a folder that `run` or `collect` wrote. `*problem` is a whole message for `say`.
-struct recording *recording_load(const char *path, char **problem);
+struct recording *recording_load(const char *path, struct progress *progress, char **problem);
 
 #endif

@@ -15,6 +15,7 @@
 // The first fault is kept, and every reader returns a harmless value after one.
 struct decoder {
   struct recording *out;
+  struct progress *progress;
   int64_t cohort_bytes, lifetime_bytes;
   char *problem;
 };
@@ -54,6 +55,7 @@ static const char *text(struct decoder *decoder, const json_t *object, const cha
 
 static struct profile *decode_profile(struct decoder *decoder, const json_t *root,
                                       const char *key) {
+  progress_step(decoder->progress, "reading stacks", 0, 0);
   const char *encoded = json_string_value(json_object_get(root, key));
   size_t size;
   void *pprof = encoded == NULL || decoder->problem ? NULL : base64_decode(encoded, &size);
@@ -92,6 +94,7 @@ static void decode_process(struct decoder *decoder, const json_t *in) {
       .duration = member(decoder, in, "duration_ns", TIME_LIMIT),
       .interval = member(decoder, in, "interval", BYTES_LIMIT),
       .peak_bytes = member(decoder, in, "peak_bytes", INT64_MAX),
+      .own_allocator = json_is_true(json_object_get(in, "own_allocator")),
       .footprint = decode_footprint(decoder, json_object_get(in, "memory"))};
   out.level = member(decoder, in, "level", tick_level(out.duration) + RECORDING_EXTRA_LEVELS);
   if (out.level < tick_level(out.duration))
@@ -164,7 +167,8 @@ static char *problem_with_header(const json_t *root) {
   return NULL;
 }
 
-static char *decode_json(const char *json, size_t size, struct recording *out) {
+static char *decode_json(const char *json, size_t size, struct recording *out,
+                         struct progress *progress) {
   uint64_t values = 0;
   for (size_t i = 0; i < size; i++)
     values += json[i] == ',' || json[i] == '[' ? 1 : json[i] == '{' || json[i] == ':' ? 4 : 0;
@@ -174,21 +178,23 @@ static char *decode_json(const char *json, size_t size, struct recording *out) {
   json_t *root = json_loadb(json, size, 0, &error);
   if (root == NULL)
     return must_format("its JSON is truncated or damaged at byte %d", error.position);
-  struct decoder decoder = {.out = out, .problem = problem_with_header(root)};
+  struct decoder decoder = {.out = out, .progress = progress, .problem = problem_with_header(root)};
   if (decoder.problem == NULL)
     decode_root(&decoder, root);
   json_decref(root);
   return decoder.problem;
 }
 
-struct recording *recording_decode(const void *data, size_t size, char **problem) {
+struct recording *recording_decode(const void *data, size_t size, struct progress *progress,
+                                   char **problem) {
   char *raw = gzip_unpack(data, size, &size, problem);
   if (raw == NULL)
     return NULL;
   struct recording *recording = recording_new(NULL, NULL);
   *problem = NULL;
+  progress_step(progress, "reading", 0, 0);
   if (size > 0 && *raw == '{') // as protobuf, that would start a group, which pprof has none of
-    *problem = decode_json(raw, size, recording);
+    *problem = decode_json(raw, size, recording, progress);
   else
     recording->live = pprof_decode(raw, size, problem);
   free(raw);

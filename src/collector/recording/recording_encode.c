@@ -33,10 +33,11 @@ static json_t *encode_footprint(const struct footprint *in) {
 }
 
 static json_t *encode_process(const struct recorded_process *in) {
-  return json_pack("{si ss ss ss? sI sI si sI sI so}", "pid", in->pid, "name", in->name, "command",
-                   in->command, "ending", in->ending, "since_ns", in->since, "duration_ns",
-                   in->duration, "level", in->level, "interval", in->interval, "peak_bytes",
-                   in->peak_bytes, "memory", encode_footprint(&in->footprint));
+  return json_pack("{si ss ss ss? sI sI si sI sI sb so}", "pid", in->pid, "name", in->name,
+                   "command", in->command, "ending", in->ending, "since_ns", in->since,
+                   "duration_ns", in->duration, "level", in->level, "interval", in->interval,
+                   "peak_bytes", in->peak_bytes, "own_allocator", in->own_allocator, "memory",
+                   encode_footprint(&in->footprint));
 }
 
 static json_t *encode_history(const struct sample_history *in) {

@@ -194,7 +194,7 @@ static json_t *head_of(const struct timeline *timeline) {
   const struct recorded_process *main = analysis_main_process(analysis);
   bool timed = recording_has_timeline(recording);
   json_t *head =
-      json_pack("{ss si ss? ss sb so ss ss sI sI sf so sI}", "format", "heapprof-report", "version",
+      json_pack("{ss si ss? ss sb so ss ss sI sI sf so sI}", "format", REPORT_FORMAT, "version",
                 REPORT_VERSION, "command", main != NULL ? main->command : NULL, "headline",
                 phrase_headline(analysis).text, "finished", recording->finished, "warnings",
                 warnings_of(analysis), "grouped_by", grouping_names[analysis->options.by], "moment",

@@ -11,6 +11,8 @@
     phrase_;                                                                                       \
   })
 
+const char *const grouping_titles[] = {"CALL SITE", "FUNCTION", "MODULE", "THREAD", "PROCESS"};
+
 struct phrase phrase_estimate(struct estimate estimate) {
   int64_t error = estimate_error(estimate);
   if (error == 0)
@@ -34,10 +36,6 @@ struct phrase phrase_rate(struct rate rate) {
 
 struct phrase phrase_change(int64_t bytes) {
   return PHRASE("%s%s", bytes > 0 ? "+" : "", format_size(bytes).text);
-}
-
-const char *plural(size_t count) {
-  return count == 1 ? "" : "s";
 }
 
 struct phrase phrase_headline(const struct analysis *analysis) {
@@ -65,7 +63,8 @@ void print_site(FILE *out, const struct call_site *site) {
   fprintf(out, "%s%s%s", site->name, *site->place != '\0' ? "  " : "", site->place);
 }
 
-void print_callers(FILE *out, const struct call_site *site, const char *indent, size_t most) {
+static void print_callers(FILE *out, const struct call_site *site, const char *indent,
+                          size_t most) {
   const struct witness *witness = &site->witness;
   struct frame_cursor cursor = {0};
   struct source_frame frame;
@@ -75,12 +74,46 @@ void print_callers(FILE *out, const struct call_site *site, const char *indent, 
     if (i <= witness->folded)
       continue;
     char *name = name_bare(frame.source->function), *place = frame_place(frame);
-    fprintf(out, "%sfrom %s%s%s\n", indent, name, *place != '\0' ? "  " : "", place);
+    fprintf(out, "%s    from %s%s%s\n", indent, name, *place != '\0' ? "  " : "", place);
     bool is_main = strcmp(name, "main") == 0;
     free(name);
     free(place);
     if (is_main)
       break;
+  }
+}
+
+void print_growing(FILE *out, const struct analysis *analysis, const char *indent, size_t most,
+                   size_t callers) {
+  size_t shown = 0;
+  ARRAY_EACH(each, analysis->sites) {
+    const struct call_site *site = *each;
+    if (site->judgement.verdict != GROWING || shown++ >= most)
+      continue;
+    fprintf(out, "%s%s  ", indent, phrase_rate(site->judgement.rate).text);
+    print_site(out, site);
+    fputs(site->judgement.freed_at_exit ? "  (freed at exit)\n" : "\n", out);
+    if (analysis->options.by == BY_SITE || analysis->options.by == BY_FUNCTION)
+      print_callers(out, site, indent, callers);
+  }
+  if (shown > most)
+    fprintf(out, "%sand %zu more\n", indent, shown - most);
+}
+
+void print_advice(FILE *out, const struct analysis *analysis, const char *indent, size_t top,
+                  size_t most) {
+  unsigned given = 0;
+  for (size_t i = 0; i < analysis->sites.count && i < top && most > 0; i++) {
+    const struct call_site *site = analysis->sites.items[i];
+    unsigned kind = 1U << site->judgement.doubt;
+    if (site->judgement.verdict != UNKNOWN || (given & kind) ||
+        site->bytes[analysis->shown].bytes == 0)
+      continue;
+    char *advice = verdict_advice(&site->judgement, analysis->recording->live->period);
+    fprintf(out, "%sunknown (%s): %s.\n", indent, site->name, advice);
+    free(advice);
+    given |= kind;
+    most--;
   }
 }
 

@@ -11,6 +11,9 @@
   "the recording is unfinished: it is the last checkpoint of a collector that is still running "   \
   "or was killed"
 
+// For the head of a table, by enum grouping.
+extern const char *const grouping_titles[];
+
 struct phrase {
   char text[96];
 };
@@ -24,17 +27,20 @@ struct phrase phrase_rate(struct rate rate);
 // "+1.5 MiB", "0 B"
 struct phrase phrase_change(int64_t bytes);
 
-// "", or "s" unless `count` is 1.
-const char *plural(size_t count);
-
 // The answer to "is it a leak?", in a sentence.
 struct phrase phrase_headline(const struct analysis *analysis);
 
 // "name  file.c:12", with no line end.
 void print_site(FILE *out, const struct call_site *site);
 
-// A line for each of the first `most` callers of a site, in its heaviest stack.
-void print_callers(FILE *out, const struct call_site *site, const char *indent, size_t most);
+// The rate, name and first few callers of up to `most` growing sites.
+void print_growing(FILE *out, const struct analysis *analysis, const char *indent, size_t most,
+                   size_t callers);
+
+// What would settle the unknown verdicts among the first `top` sites: up to `most` lines, one for
+// each kind of doubt.
+void print_advice(FILE *out, const struct analysis *analysis, const char *indent, size_t top,
+                  size_t most);
 
 // A line for each thing that the recording lacks.
 void print_warnings(FILE *out, const struct analysis *analysis, const char *prefix);

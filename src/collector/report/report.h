@@ -8,13 +8,16 @@
 #include "src/collector/analysis/analysis.h"
 #include "src/collector/analysis/comparison.h"
 
+// Near the start of every JSON and HTML report.
+#define REPORT_FORMAT "heapprof-report"
+
 // `top` is how many call sites to list at most.
 void report_text(FILE *out, const struct analysis *analysis, size_t top);
 void report_json(FILE *out, const struct analysis *analysis, size_t top);
 void report_html(FILE *out, const struct analysis *analysis, size_t top);
 void report_folded(FILE *out, const struct analysis *analysis);
 
-// The table of call sites alone, for the end of a run. Growing sites are listed beyond `top`.
+// The table of call sites and what is growing, for the end of a run.
 void report_summary(FILE *out, const struct analysis *analysis, size_t top);
 
 void report_comparison_text(FILE *out, const struct comparison *comparison, size_t top);

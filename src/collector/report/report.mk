@@ -12,6 +12,8 @@ $(BUILD)/command/src/collector/report/html.o: $(PAGE)
 $(BUILD)/command/src/collector/report/html.o tidy/src/collector/report/html.c: \
   SOURCE_FLAGS += -DREPORT_PAGE='"$(PAGE)"'
 
+COLLECTOR_LIBS += -lncursesw -ltinfo
+
 .PHONY: lint-page
 lint: lint-page
 lint-page:

@@ -32,11 +32,10 @@ static enum measure second_measure(const struct analysis *analysis) {
 
 static void print_table_head(FILE *out, const struct analysis *analysis) {
   static const char *const measures[] = {"LIVE", "AT PEAK", "ALLOCATED"};
-  static const char *const groups[] = {"CALL SITE", "FUNCTION", "MODULE", "THREAD", "PROCESS"};
   if (recording_has_timeline(analysis->recording))
     fprintf(out, "  %-9s", "VERDICT");
   fprintf(out, "  %10s   %-10s %6s  %10s  %s\n", measures[analysis->shown], "95% ERROR", "SHARE",
-          measures[second_measure(analysis)], groups[analysis->options.by]);
+          measures[second_measure(analysis)], grouping_titles[analysis->options.by]);
 }
 
 static void print_row(FILE *out, const struct analysis *analysis, const struct call_site *site) {
@@ -75,40 +74,6 @@ static void print_table(FILE *out, const struct analysis *analysis, size_t top) 
   }
   if (rest.bytes != 0)
     fprintf(out, "  and %s in %zu more\n", phrase_estimate(rest).text, more);
-}
-
-static void print_growing(FILE *out, const struct analysis *analysis, size_t most, size_t callers) {
-  size_t shown = 0;
-  ARRAY_EACH(each, analysis->sites) {
-    const struct call_site *site = *each;
-    if (site->judgement.verdict != GROWING || shown++ >= most)
-      continue;
-    fprintf(out, "  %s  ", phrase_rate(site->judgement.rate).text);
-    print_site(out, site);
-    if (site->judgement.freed_at_exit)
-      fprintf(out, "  (freed at exit)");
-    fputc('\n', out);
-    if (analysis->options.by == BY_SITE || analysis->options.by == BY_FUNCTION)
-      print_callers(out, site, "      ", callers);
-  }
-  if (shown > most)
-    fprintf(out, "  and %zu more\n", shown - most);
-}
-
-// One piece of advice for each kind of doubt, taken from the largest site that has it.
-static void print_advice(FILE *out, const struct analysis *analysis, size_t top, size_t most) {
-  unsigned given = 0;
-  for (size_t i = 0; i < analysis->sites.count && i < top && most > 0; i++) {
-    const struct call_site *site = analysis->sites.items[i];
-    unsigned kind = 1U << site->judgement.doubt;
-    if (site->judgement.verdict != UNKNOWN || (given & kind) || !is_worth_a_row(analysis, site))
-      continue;
-    char *advice = verdict_advice(&site->judgement, analysis->recording->live->period);
-    fprintf(out, "  unknown (%s): %s.\n", site->name, advice);
-    free(advice);
-    given |= kind;
-    most--;
-  }
 }
 
 static void print_heading(FILE *out, const struct analysis *analysis) {
@@ -161,11 +126,11 @@ static void print_rss(FILE *out, const struct analysis *analysis,
 void report_text(FILE *out, const struct analysis *analysis, size_t top) {
   print_heading(out, analysis);
   fprintf(out, "\n%s\n", phrase_headline(analysis).text);
-  print_growing(out, analysis, min_u64(top, GROWING_SHOWN), CALLERS_SHOWN);
+  print_growing(out, analysis, "  ", min_u64(top, GROWING_SHOWN), CALLERS_SHOWN);
   fputc('\n', out);
   print_table(out, analysis, top);
   if (recording_has_timeline(analysis->recording))
-    print_advice(out, analysis, top, ADVICE_SHOWN);
+    print_advice(out, analysis, "  ", top, ADVICE_SHOWN);
 
   const struct recorded_process *largest[PROCESSES_SHOWN];
   size_t count = rss_largest_processes(analysis, largest, PROCESSES_SHOWN);
@@ -181,9 +146,9 @@ void report_summary(FILE *out, const struct analysis *analysis, size_t top) {
   if (analysis->sites.count == 0)
     return;
   fprintf(out, "  %s\n", phrase_headline(analysis).text);
-  print_growing(out, analysis, top, 0);
+  print_growing(out, analysis, "  ", top, 0);
   if (analysis->growing == 0)
-    print_advice(out, analysis, 1, 1);
+    print_advice(out, analysis, "  ", 1, 1);
 }
 
 static void print_difference(FILE *out, const struct difference *difference) {

@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "src/collector/export/symbolize.h"
 #include "src/collector/service/requests.h"
 #include "src/collector/util/clock.h"
 #include "src/collector/util/text.h"
@@ -77,6 +76,8 @@ void collector_round(struct collector *collector) {
   if (now >= collector->next_tick) {
     collector->next_tick = now + TICK;
     jit_poller_tick(&collector->jit_poller, collector->heap, collector->worker);
+    checkpoints_tick(&collector->checkpoints, collector->heap, collector->worker,
+                     &collector->folder);
     heap_tidy(collector->heap, now);
   }
 }
@@ -97,15 +98,7 @@ static void hang_up(struct collector *collector) {
   collector->worker = NULL;
 }
 
-static struct profile *final_profile(struct collector *collector, enum snapshot_view view) {
-  struct snapshot_request request = {.view = view, .is_final = true};
-  struct snapshot *snapshot = snapshot_take(collector->heap, &request);
-  struct profile *profile = snapshot_symbolize(snapshot);
-  snapshot_free(snapshot);
-  return profile;
-}
-
-bool collector_finish(struct collector *collector, struct profile **exit, struct profile **peak) {
+bool collector_finish(struct collector *collector, struct recording **recording) {
   // A process that has come and gone takes a round to be seen, and its children one more.
   for (int round = 0, quiet = 0; round < MOST_LAST_ROUNDS && quiet < 3; round++) {
     uint64_t seen = collector->heap->images_seen;
@@ -113,10 +106,13 @@ bool collector_finish(struct collector *collector, struct profile **exit, struct
     quiet = collector->heap->images_seen == seen ? quiet + 1 : 0;
   }
   hang_up(collector);
-  *exit = final_profile(collector, VIEW_EXIT);
-  *peak = final_profile(collector, VIEW_PEAK);
-  bool saved = output_folder_save(&collector->folder, EXIT_PROFILE, *exit);
-  return output_folder_save(&collector->folder, PEAK_PROFILE, *peak) && saved;
+  struct snapshot_request request = {.view = VIEW_EXIT, .is_final = true};
+  struct capture *capture = capture_take(collector->heap, &request);
+  *recording = capture_symbolize(capture);
+  capture_free(capture);
+  bool saved = output_folder_save(&collector->folder, EXIT_PROFILE, (*recording)->live);
+  saved &= output_folder_save(&collector->folder, PEAK_PROFILE, (*recording)->peak);
+  return output_folder_save_recording(&collector->folder, *recording) && saved;
 }
 
 void collector_close(struct collector *collector) {

@@ -5,6 +5,7 @@
 #include "src/collector/connections/gate.h"
 #include "src/collector/connections/rendezvous.h"
 #include "src/collector/export/output_folder.h"
+#include "src/collector/service/checkpoints.h"
 #include "src/collector/service/jit_poller.h"
 
 struct collector_options {
@@ -25,6 +26,7 @@ struct collector {
   struct gate gate;
   struct worker *worker;
   struct jit_poller jit_poller;
+  struct checkpoints checkpoints;
   int listener; // until the gate takes it over
   uint64_t next_tick;
 };
@@ -41,9 +43,9 @@ void collector_round(struct collector *collector);
 // Whether any profiled process is still running.
 bool collector_is_busy(const struct collector *collector);
 
-// Takes the last events, hangs up, and writes both profiles, which the caller then frees.
-// Returns false, having said why, if either could not be written.
-bool collector_finish(struct collector *collector, struct profile **exit, struct profile **peak);
+// Takes the last events, hangs up, and writes both profiles and the recording, which the caller
+// then frees. Returns false, having said why, if any could not be written.
+bool collector_finish(struct collector *collector, struct recording **recording);
 
 // Works at any stage after collector_listen.
 void collector_close(struct collector *collector);

@@ -112,11 +112,45 @@ static void serve_dump(struct collector *collector, struct client *client) {
   worker_submit(collector->worker, &dump->job);
 }
 
+struct recording_job {
+  struct job job;
+  struct client *client;
+  struct capture *capture;
+  void *file;
+  size_t size;
+};
+
+static void encode_recording(struct job *job) {
+  struct recording_job *work = OWNER_OF(job, struct recording_job, job);
+  struct recording *recording = capture_symbolize(work->capture);
+  work->file = recording_encode(recording, &work->size);
+  recording_free(recording);
+}
+
+static void send_recording(struct job *job) {
+  struct recording_job *work = OWNER_OF(job, struct recording_job, job);
+  client_reply(work->client, json_object(), work->file, work->size);
+  capture_free(work->capture);
+  free(work->file);
+  free(work);
+}
+
+static void serve_recording(struct collector *collector, struct client *client) {
+  struct snapshot_request view = view_of(client);
+  if (!select_process(collector, client, &view))
+    return;
+  struct recording_job *work = NEW(struct recording_job);
+  work->job = (struct job){.run = encode_recording, .done = send_recording};
+  work->client = client;
+  work->capture = capture_take(collector->heap, &view);
+  worker_submit(collector->worker, &work->job);
+}
+
 void request_serve(struct collector *collector, struct client *client) {
   static const struct {
     const char *name;
     void (*serve)(struct collector *, struct client *);
-  } requests[] = {{"ps", serve_ps}, {"dump", serve_dump}};
+  } requests[] = {{"ps", serve_ps}, {"dump", serve_dump}, {"recording", serve_recording}};
   const char *name = json_string_value(json_object_get(client->request, "request"));
   for (size_t i = 0; name != NULL && i < COUNT_OF(requests); i++) {
     if (strcmp(name, requests[i].name) == 0) {

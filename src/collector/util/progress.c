@@ -1,4 +1,4 @@
-#include "src/collector/analysis/progress.h"
+#include "src/collector/util/progress.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 // A line on stderr that shows how far long work has come. For one thread.
-#ifndef COLLECTOR_ANALYSIS_PROGRESS_H
-#define COLLECTOR_ANALYSIS_PROGRESS_H
+#ifndef COLLECTOR_UTIL_PROGRESS_H
+#define COLLECTOR_UTIL_PROGRESS_H
 
 #include "src/common/basics.h"
 

@@ -1,0 +1,16 @@
+// A recording of a running collector, in two steps: a copy on the draining thread, and the slow
+// part on the resolving thread.
+#ifndef COLLECTOR_EXPORT_CAPTURE_H
+#define COLLECTOR_EXPORT_CAPTURE_H
+
+#include "src/collector/export/snapshot.h"
+#include "src/collector/recording/recording.h"
+
+// These two are for the draining thread. The request's view is VIEW_LIVE or VIEW_EXIT.
+struct capture *capture_take(struct heap *heap, const struct snapshot_request *request);
+void capture_free(struct capture *capture);
+
+// Once only. The caller frees the recording, which does not depend on the capture.
+struct recording *capture_symbolize(struct capture *capture);
+
+#endif

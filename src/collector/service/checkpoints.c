@@ -1,0 +1,77 @@
+#include "src/collector/service/checkpoints.h"
+
+#include <string.h>
+
+#include "src/collector/symbols/host_process.h"
+#include "src/collector/util/clock.h"
+#include "src/collector/util/files.h"
+#include "src/collector/util/text.h"
+
+#define SHORTEST_PAUSE SECOND
+#define LONGEST_PAUSE (10 * SECOND)
+
+// However large the recording, checkpoints take at most this part of a core.
+enum { PAUSE_PER_COST = 50 };
+
+static void save(struct job *job) {
+  struct checkpoints *checkpoints = OWNER_OF(job, struct checkpoints, job);
+  uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+  struct recording *recording = capture_symbolize(checkpoints->capture);
+  recording->finished = false;
+  size_t size;
+  void *data = recording_encode(recording, &size);
+  int result = file_save(checkpoints->folder->fd, RECORDING_FILE, data, size, REPLACE_EXISTING);
+  if (result != 0 && !checkpoints->has_failed)
+    say("cannot save a checkpoint in %s: %s.\nMake room there, or a kill will lose the recording.",
+        checkpoints->folder->path, strerror(-result));
+  checkpoints->has_failed = result != 0;
+  free(data);
+  recording_free(recording);
+
+  ARRAY_EACH(count, checkpoints->stacks) {
+    int proc = host_process_open(&count->identity);
+    count->bytes = proc < 0 ? 0 : resident_thread_stacks(proc, count->threads);
+    descriptor_close(&proc);
+  }
+  checkpoints->cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static void finish(struct job *job) {
+  struct checkpoints *checkpoints = OWNER_OF(job, struct checkpoints, job);
+  capture_free(checkpoints->capture);
+  checkpoints->capture = NULL;
+  ARRAY_EACH(count, checkpoints->stacks) {
+    struct process *process = heap_find_pid(checkpoints->heap, count->identity.pid);
+    if (process != NULL && process->identity.start_time == count->identity.start_time &&
+        count->bytes > 0)
+      process->chronicle.footprint.last.thread_stacks = count->bytes;
+  }
+  free(checkpoints->stacks.items);
+  memset(&checkpoints->stacks, 0, sizeof checkpoints->stacks);
+
+  // One slow checkpoint is only a binary being read for the first time.
+  uint64_t now = clock_now(), cost = min_u64(checkpoints->cost, checkpoints->previous_cost);
+  uint64_t pause = min_u64((now - checkpoints->heap->start_time) / 8, LONGEST_PAUSE);
+  checkpoints->due = now + max_u64(max_u64(pause, SHORTEST_PAUSE), cost * PAUSE_PER_COST);
+  checkpoints->previous_cost = checkpoints->cost;
+}
+
+void checkpoints_tick(struct checkpoints *checkpoints, struct heap *heap, struct worker *worker,
+                      const struct output_folder *folder) {
+  bool unchanged = heap->running == 0 && heap->images_seen == checkpoints->saved_images;
+  if (checkpoints->capture != NULL || (unchanged && !checkpoints->has_failed) ||
+      clock_now() < max_u64(checkpoints->due, heap->start_time + SHORTEST_PAUSE / 2))
+    return;
+  checkpoints->heap = heap;
+  checkpoints->folder = folder;
+  checkpoints->saved_images = heap->running == 0 ? heap->images_seen : 0;
+  checkpoints->capture = capture_take(heap, &(struct snapshot_request){.view = VIEW_EXIT});
+  ARRAY_EACH(item, heap->processes) {
+    const struct process *process = *item;
+    int64_t threads = process->chronicle.footprint.last.threads;
+    if (process->state == PROCESS_RUNNING && threads > 1)
+      ARRAY_ADD(checkpoints->stacks, (struct stack_count){process->identity, threads, 0});
+  }
+  checkpoints->job = (struct job){.run = save, .done = finish};
+  worker_submit(worker, &checkpoints->job);
+}

@@ -1,0 +1,30 @@
+// Saves the recording now and then, so that a kill leaves a recent state behind.
+#ifndef COLLECTOR_SERVICE_CHECKPOINTS_H
+#define COLLECTOR_SERVICE_CHECKPOINTS_H
+
+#include "src/collector/export/capture.h"
+#include "src/collector/export/output_folder.h"
+#include "src/collector/service/worker.h"
+
+// Counting thread stacks is slow too, so it goes along with each checkpoint.
+struct stack_count {
+  struct host_identity identity;
+  int64_t threads, bytes;
+};
+
+// Idle when all zeros.
+struct checkpoints {
+  struct job job;
+  struct heap *heap;
+  const struct output_folder *folder;
+  struct capture *capture; // not NULL while the job is under way
+  ARRAY(struct stack_count) stacks;
+  uint64_t due, cost, previous_cost;
+  uint64_t saved_images; // how many had been seen, if all had ended at the last checkpoint
+  bool has_failed;
+};
+
+void checkpoints_tick(struct checkpoints *checkpoints, struct heap *heap, struct worker *worker,
+                      const struct output_folder *folder);
+
+#endif

@@ -1,0 +1,193 @@
+// heapprof check: a gate for CI.
+#include <string.h>
+
+#include "src/collector/export/blind_spots.h"
+#include "src/collector/report/phrases.h"
+#include "tools/analysis_flags.h"
+#include "tools/output.h"
+
+static const char
+    help[] =
+        "usage: heapprof check DIR [limits] [options]\n\n"
+        "Exits with 0 if the recording is within its limits, 1 if it is past one, and 2 on an "
+        "error\n"
+        "or if the recording is incomplete.\n\n"
+        "      --max-peak SIZE    the most that may be live at once\n"
+        "      --max-live SIZE    the most that may be live at exit\n"
+        "      --no-growth        no call site may be growing\n"
+        "      --suppressions FILE\n"
+        "                         leave out of the last two what FILE's leak:PATTERN lines match\n"
+        "      --allow-incomplete judge a recording even if events or processes are missing from "
+        "it\n" //
+    ANALYSIS_HELP "\nExample:\n"
+        "  heapprof run -o out -- ./soak-test\n"
+        "  heapprof check out --max-peak 2GiB --no-growth --suppressions lsan.supp\n";
+
+#define NO_LIMIT UINT64_MAX
+
+enum { EXIT_PAST_LIMIT = 1, SITES_SHOWN = 5, CALLERS_SHOWN = 3 };
+
+struct check_flags {
+  struct analysis_options analysis;
+  struct suppressions suppressions;
+  const char *input;
+  uint64_t max_peak, max_live;
+  bool no_growth, allow_incomplete;
+};
+
+static void add_suppressions(struct suppressions *suppressions, const char *path) {
+  char *problem = suppressions_load(suppressions, path);
+  if (problem != NULL) {
+    say("%s", problem);
+    exit(EXIT_TROUBLE);
+  }
+}
+
+static void read_arguments(int argc, char **argv, struct check_flags *flags) {
+  enum { MAX_PEAK = FIRST_READER_FLAG, MAX_LIVE, NO_GROWTH, SUPPRESSIONS, ALLOW_INCOMPLETE };
+  static const struct option options[] = {
+      {"max-peak", required_argument, NULL, MAX_PEAK},
+      {"max-live", required_argument, NULL, MAX_LIVE},
+      {"no-growth", no_argument, NULL, NO_GROWTH},
+      {"suppressions", required_argument, NULL, SUPPRESSIONS},
+      {"allow-incomplete", no_argument, NULL, ALLOW_INCOMPLETE},
+      ANALYSIS_OPTIONS,
+      {0},
+  };
+  for (int flag; (flag = next_option(argc, argv, ANALYSIS_LETTERS, options, help)) >= 0;) {
+    flags->no_growth |= flag == NO_GROWTH;
+    flags->allow_incomplete |= flag == ALLOW_INCOMPLETE;
+    if (flag == MAX_PEAK)
+      flags->max_peak = min_u64(size_argument("--max-peak", optarg), INT64_MAX);
+    else if (flag == MAX_LIVE)
+      flags->max_live = min_u64(size_argument("--max-live", optarg), INT64_MAX);
+    else if (flag == SUPPRESSIONS)
+      add_suppressions(&flags->suppressions, optarg);
+    else
+      analysis_flags_take(&flags->analysis, flag, optarg);
+  }
+  if (optind == argc)
+    usage_error("check needs a folder, as in: heapprof check out --no-growth");
+  flags->input = argv[optind++];
+  expect_no_operands(argc, argv);
+  if (flags->max_peak == NO_LIMIT && flags->max_live == NO_LIMIT && !flags->no_growth)
+    usage_error("check needs a limit: --max-peak, --max-live or --no-growth.");
+}
+
+static bool counts_any(const struct profile *profile, const char *prefix) {
+  ARRAY_EACH(comment, profile->comments)
+    if (strncmp(*comment, prefix, strlen(prefix)) == 0)
+      return strcmp(*comment + strlen(prefix), "0") != 0;
+  return false;
+}
+
+// Why a pass would prove nothing, or NULL.
+static const char *what_is_missing(const struct recording *recording) {
+  if (!recording->finished)
+    return "it is unfinished";
+  if (counts_any(recording->live, COMMENT_LOST_EVENTS))
+    return "events were lost";
+  if (counts_any(recording->live, COMMENT_UNFOLLOWED))
+    return "a process could not be followed";
+  ARRAY_EACH(process, recording->processes)
+    if (process->own_allocator)
+      return "a process has an allocator that bypasses the hooks";
+  bool is_empty = recording_has_timeline(recording) && recording->processes.count == 0;
+  return is_empty ? "no process was profiled" : NULL;
+}
+
+static void print_largest(const struct analysis *analysis, enum measure measure) {
+  const struct call_site *largest[SITES_SHOWN + 1] = {NULL};
+  ARRAY_EACH(site, analysis->sites) {
+    int64_t bytes = (*site)->bytes[measure].bytes;
+    size_t place = SITES_SHOWN;
+    for (; place > 0 && bytes > (largest[place - 1] ? largest[place - 1]->bytes[measure].bytes : 0);
+         place--)
+      largest[place] = largest[place - 1];
+    largest[place] = *site;
+  }
+  for (size_t i = 0; i < SITES_SHOWN && largest[i] != NULL; i++) {
+    printf("        %s  ", phrase_estimate(largest[i]->bytes[measure]).text);
+    print_site(stdout, largest[i]);
+    putchar('\n');
+  }
+}
+
+// One process's share of the common peak may be far below its own.
+static struct estimate peak_of(const struct analysis *analysis) {
+  struct estimate peak = analysis->total[PEAK];
+  const struct recorded_process *process = analysis_main_process(analysis);
+  if (analysis->options.pid != 0 && process != NULL && process->peak_bytes > peak.bytes)
+    peak =
+        (struct estimate){process->peak_bytes, (double)process->peak_bytes *
+                                                   variance_per_byte(0, (double)process->interval)};
+  return peak;
+}
+
+static bool check_size(const struct analysis *analysis, enum measure measure, uint64_t limit) {
+  if (limit == NO_LIMIT)
+    return true;
+  struct estimate found = measure == PEAK ? peak_of(analysis) : analysis->total[LIVE];
+  bool passes = found.bytes <= (int64_t)limit;
+  bool close = fabs((double)found.bytes - (double)limit) < (double)estimate_error(found);
+  printf("%-6s%s is %s; the limit is %s%s\n", passes ? "ok" : "FAIL",
+         measure == PEAK ? "the peak" : "the live heap", phrase_estimate(found).text,
+         format_size((int64_t)limit).text,
+         close ? " (within sampling error: record with a smaller -i to be sure)" : "");
+  if (!passes)
+    print_largest(analysis, measure);
+  return passes;
+}
+
+static bool check_growth(const struct analysis *analysis) {
+  printf("%-6s%s\n", analysis->growing == 0 ? "ok" : "FAIL", phrase_headline(analysis).text);
+  print_growing(stdout, analysis, "        ", SIZE_MAX, CALLERS_SHOWN);
+  if (analysis->growing == 0)
+    print_advice(stdout, analysis, "        ", SITES_SHOWN, 1);
+  return analysis->growing == 0;
+}
+
+static int judge(const struct recording *recording, struct check_flags *flags) {
+  struct analysis *analysis = analysis_new(recording, &flags->analysis);
+  print_warnings(stdout, analysis, PROFILE_WARNING);
+  bool passes = check_size(analysis, PEAK, flags->max_peak);
+  passes &= check_size(analysis, LIVE, flags->max_live);
+  passes &= !flags->no_growth || check_growth(analysis);
+  ARRAY_EACH(rule, flags->suppressions.rules) {
+    char *pattern = text_clean(rule->pattern);
+    if (rule->used)
+      printf("suppressed %s by leak:%s\n", format_size(rule->bytes).text, pattern);
+    else
+      printf("nothing matches leak:%s\n", pattern);
+    free(pattern);
+  }
+  analysis_free(analysis);
+  if (!output_flush())
+    return EXIT_TROUBLE;
+  const char *missing = what_is_missing(recording);
+  if (missing == NULL || flags->allow_incomplete)
+    return passes ? 0 : EXIT_PAST_LIMIT;
+  say("the recording is incomplete: %s.\nRecord it again, or add --allow-incomplete.", missing);
+  return EXIT_TROUBLE;
+}
+
+int check_main(int argc, char **argv) {
+  struct check_flags flags = {.max_peak = NO_LIMIT, .max_live = NO_LIMIT};
+  read_arguments(argc, argv, &flags);
+  struct progress progress = progress_start();
+  flags.analysis.progress = &progress;
+  flags.analysis.suppressions = flags.suppressions.rules.count > 0 ? &flags.suppressions : NULL;
+  struct recording *recording = read_recording(flags.input, &flags.analysis);
+  int status = EXIT_TROUBLE;
+  if (recording != NULL && !recording_has_timeline(recording) &&
+      (flags.no_growth || flags.max_peak != NO_LIMIT))
+    say("%s holds one moment only, so it shows neither growth nor a peak.\n"
+        "Give the folder of a whole recording.",
+        flags.input);
+  else if (recording != NULL)
+    status = judge(recording, &flags);
+  suppressions_clear(&flags.suppressions);
+  recording_free(recording);
+  free(flags.analysis.fold.wrappers.items);
+  return status;
+}

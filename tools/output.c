@@ -1,0 +1,51 @@
+#include "tools/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "src/collector/util/files.h"
+#include "src/collector/util/text.h"
+
+// A device, a pipe or a link such as /dev/stdout is written to, never replaced.
+static int save(const char *path, const void *data, size_t size, bool force) {
+  struct stat status;
+  if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+    return write_all(STDOUT_FILENO, data, size);
+  if (stat(path, &status) != 0)
+    return file_save(AT_FDCWD, path, data, size, KEEP_EXISTING);
+  if (S_ISREG(status.st_mode)) {
+    char *target = realpath(path, NULL);
+    // An empty file, as mktemp makes, holds nothing to lose.
+    int result = file_save(AT_FDCWD, target != NULL ? target : path, data, size,
+                           force || status.st_size == 0 ? REPLACE_EXISTING : KEEP_EXISTING);
+    free(target);
+    return result;
+  }
+  int fd = open(path, O_WRONLY | O_CLOEXEC);
+  if (fd < 0)
+    return -errno;
+  int result = write_all(fd, data, size);
+  close(fd);
+  return result;
+}
+
+bool output_save(const char *path, const void *data, size_t size, bool force) {
+  int result = save(path, data, size, force);
+  if (result == -EEXIST)
+    say("%s already exists.\nChoose another file with -o, or add --force to overwrite it.", path);
+  else if (result != 0)
+    say("cannot write %s: %s.\nChoose another file with -o.", path, strerror(-result));
+  return result == 0;
+}
+
+bool output_flush(void) {
+  if (fflush(stdout) == 0 && !ferror(stdout))
+    return true;
+  say("cannot write to standard output: %s.\nSend it somewhere else.", strerror(errno));
+  return false;
+}
