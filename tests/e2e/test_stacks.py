@@ -55,6 +55,13 @@ def test_each_shape_of_stack(tmp_path, flag, mode):
     check_shapes(profile_run(tmp_path, program, flags=["-i", 1, "--unwind", mode])[1])
 
 
+@pytest.mark.parametrize("layout", [
+    "-Wl,-z,max-page-size=0x200000", "-no-pie", "-Wl,-z,noseparate-code", "-Wl,-z,norelro"])
+def test_stacks_do_not_depend_on_how_segments_are_laid_out(tmp_path, layout):
+    program = compile_program("stack_shapes.c", *CHAIN_SOURCES, layout)
+    check_shapes(profile_run(tmp_path, program, flags=["-i", 1])[1])
+
+
 def test_frame_pointer_mode_is_whole_where_all_frames_have_one(tmp_path):
     program = compile_program("stack_shapes.c", *CHAIN_SOURCES, "-fno-omit-frame-pointer")
     _, profile = profile_run(tmp_path, program, flags=["-i", 1, "--unwind", "fp"])

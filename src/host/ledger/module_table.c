@@ -1,6 +1,5 @@
 #include "src/host/ledger/module_table.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include "src/host/os/fork_order.h"
@@ -46,7 +45,7 @@ static uint16_t earlier_id(const struct module_table *table, const struct wire_m
   return 0;
 }
 
-static uint16_t add_record(struct module_table *table, const struct dl_find_object *found) {
+static uint16_t add_record(struct module_table *table, const struct loaded_elf *found) {
   if (table->space_left < LARGEST_RECORD) {
     table->space_left = 0;
     if ((table->space = sys_map(SPACE_STEP)) == NULL)
@@ -54,14 +53,13 @@ static uint16_t add_record(struct module_table *table, const struct dl_find_obje
     order_for_fork();
     table->space_left = SPACE_STEP;
   }
-  const struct link_map *module = found->dlfo_link_map;
+  const struct link_map *module = found->module;
   struct wire_module *record = memset(table->space, 0, LARGEST_RECORD);
-  record->start = (uintptr_t)found->dlfo_map_start;
-  record->end = (uintptr_t)found->dlfo_map_end;
+  record->start = found->start;
+  record->end = found->end;
   record->bias = module->l_addr;
   record->is_executable = module->l_name[0] == '\0';
-  record->build_id_size =
-      (uint8_t)loaded_elf_build_id(module, record->start, record->build_id, WIRE_MAX_BUILD_ID);
+  record->build_id_size = (uint8_t)loaded_elf_build_id(found, record->build_id, WIRE_MAX_BUILD_ID);
   record->time = record->build_id_size == 0 ? sys_now() : 0;
   write_path(table, module, record->path);
   size_t size = round_up(sizeof *record + strlen(record->path) + 1, WIRE_ALIGNMENT);
@@ -79,15 +77,15 @@ static uint16_t add_record(struct module_table *table, const struct dl_find_obje
 }
 
 static uint16_t identify(struct module_table *table, uintptr_t address) {
-  struct dl_find_object found;
-  if (_dl_find_object((void *)address, &found) != 0)
+  struct ledger_entry watch = {.address = (uintptr_t)loaded_elf_containing((void *)address)};
+  if (watch.address == 0)
     return 0;
-  struct ledger_entry watch = {.address = (uintptr_t)found.dlfo_link_map};
   const struct ledger_entry *known = ledger_find(table->ledger, watch.address);
   if (known != NULL)
     watch = *known;
-  if (watch.module == 0 && (watch.module = add_record(table, &found)) != 0 &&
-      !ledger_put(table->ledger, &watch))
+  struct loaded_elf found;
+  if (watch.module == 0 && loaded_elf_find((void *)address, &found) &&
+      (watch.module = add_record(table, &found)) != 0 && !ledger_put(table->ledger, &watch))
     return 0;
   return (uint16_t)watch.module;
 }

@@ -146,26 +146,51 @@ static bool is_loaded(const Elf64_Phdr *segments, size_t count, const Elf64_Phdr
   return false;
 }
 
-size_t loaded_elf_segments(const struct link_map *module, uintptr_t start,
-                           const Elf64_Phdr **segments) {
-  *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
-  if (loaded_elf_containing(*segments) == module)
-    return getauxval(AT_PHNUM);
-  const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
-  if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-      header->e_phoff + header->e_phnum * sizeof **segments > SMALLEST_PAGE)
-    return 0;
-  *segments = (const Elf64_Phdr *)(start + header->e_phoff);
-  return header->e_phnum;
+static void find_segments(struct loaded_elf *elf) {
+  if (loaded_elf_containing((void *)getauxval(AT_PHDR)) == elf->module) {
+    elf->segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    elf->segment_count = getauxval(AT_PHNUM);
+    return;
+  }
+  // A shared object normally begins at ELF address 0.
+  uintptr_t first = elf->start, bias = elf->module->l_addr;
+  if (first != bias && loaded_elf_containing((void *)bias) == elf->module)
+    first = bias;
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)first;
+  if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+      header->e_phoff + header->e_phnum * sizeof *elf->segments <= SMALLEST_PAGE) {
+    elf->segments = (const Elf64_Phdr *)(first + header->e_phoff);
+    elf->segment_count = header->e_phnum;
+  }
 }
 
-size_t loaded_elf_build_id(const struct link_map *module, uintptr_t start, uint8_t *id,
-                           size_t capacity) {
-  const Elf64_Phdr *segments;
-  size_t count = loaded_elf_segments(module, start, &segments);
+bool loaded_elf_find(const void *address, struct loaded_elf *elf) {
+  struct dl_find_object found;
+  if (_dl_find_object((void *)address, &found) != 0)
+    return false;
+  *elf = (struct loaded_elf){.module = found.dlfo_link_map,
+                             .start = (uintptr_t)found.dlfo_map_start,
+                             .end = (uintptr_t)found.dlfo_map_end,
+                             .eh_frame_header = (uintptr_t)found.dlfo_eh_frame};
+  find_segments(elf);
+  // If the kernel left gaps between the segments, as is usual on aarch64, glibc reports only one.
+  for (size_t i = 0; i < elf->segment_count; i++) {
+    uintptr_t start = elf->module->l_addr + elf->segments[i].p_vaddr;
+    if (elf->segments[i].p_type == PT_LOAD) {
+      elf->start = min_u64(elf->start, start);
+      elf->end = max_u64(elf->end, start + elf->segments[i].p_memsz);
+    }
+  }
+  return true;
+}
+
+size_t loaded_elf_build_id(const struct loaded_elf *elf, uint8_t *id, size_t capacity) {
   size_t size = 0;
-  for (const Elf64_Phdr *segment = segments; size == 0 && segment < segments + count; segment++)
-    if (segment->p_type == PT_NOTE && is_loaded(segments, count, segment))
-      size = build_id_in_notes((char *)(module->l_addr + segment->p_vaddr), segment, id, capacity);
+  for (size_t i = 0; size == 0 && i < elf->segment_count; i++) {
+    const Elf64_Phdr *segment = &elf->segments[i];
+    if (segment->p_type == PT_NOTE && is_loaded(elf->segments, elf->segment_count, segment))
+      size = build_id_in_notes((char *)(elf->module->l_addr + segment->p_vaddr), segment, id,
+                               capacity);
+  }
   return size;
 }

@@ -24,12 +24,18 @@ void *loaded_elf_function(const struct link_map *module, const char *name);
 // The slot through which `module` calls the function `name`, or NULL if it does not import it.
 void **loaded_elf_import(const struct link_map *module, const char *name);
 
-// Finds the program headers of the module mapped at `start`. Returns how many there are.
-size_t loaded_elf_segments(const struct link_map *module, uintptr_t start,
-                           const Elf64_Phdr **segments);
+struct loaded_elf {
+  const struct link_map *module;
+  uintptr_t start, end;       // of all its segments, and the gaps between them
+  uintptr_t eh_frame_header;  // or 0
+  const Elf64_Phdr *segments; // none, if they are not mapped
+  size_t segment_count;
+};
 
-// Copies the GNU build id of the module mapped at `start`. Returns its size, or 0 if there is none.
-size_t loaded_elf_build_id(const struct link_map *module, uintptr_t start, uint8_t *id,
-                           size_t capacity);
+// Describes the module that occupies `address`. Returns false if there is none.
+bool loaded_elf_find(const void *address, struct loaded_elf *elf);
+
+// Copies the GNU build id. Returns its size, or 0 if there is none.
+size_t loaded_elf_build_id(const struct loaded_elf *elf, uint8_t *id, size_t capacity);
 
 #endif

@@ -1,7 +1,5 @@
 #include "src/host/unwind/code.h"
 
-#include <dlfcn.h>
-
 #include "src/host/os/loaded_elf.h"
 #include "src/host/unwind/cfi.h"
 #include "src/host/unwind/rule_cache.h"
@@ -11,39 +9,29 @@ enum { SIGRETURN_SIZE = sizeof MACHINE_SIGRETURN - 1 };
 
 static _Atomic uintptr_t context_end; // stands alone, so it needs no ordering
 
-struct segments {
-  const Elf64_Phdr *headers;
-  size_t count;
-  uintptr_t bias;
-};
-
 // The loaded segment around `address` that has all of `flags`, or an empty span.
-static struct span segment_around(const struct segments *all, uintptr_t address, unsigned flags) {
-  for (const Elf64_Phdr *header = all->headers; header < all->headers + all->count; header++) {
-    uintptr_t start = all->bias + header->p_vaddr;
-    if (header->p_type == PT_LOAD && (header->p_flags & flags) == flags &&
-        address - start < header->p_memsz)
-      return (struct span){start, start + header->p_memsz};
+static struct span segment_around(const struct loaded_elf *elf, uintptr_t address, unsigned flags) {
+  for (size_t i = 0; i < elf->segment_count; i++) {
+    const Elf64_Phdr *segment = &elf->segments[i];
+    uintptr_t start = elf->module->l_addr + segment->p_vaddr;
+    if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
+        address - start < segment->p_memsz)
+      return (struct span){start, start + segment->p_memsz};
   }
   return (struct span){0, 0};
 }
 
 bool code_find_module(uintptr_t pc, struct code_module *module) {
-  struct dl_find_object found;
-  if (_dl_find_object((void *)pc, &found) != 0)
+  struct loaded_elf elf;
+  if (!loaded_elf_find((void *)pc, &elf) || segment_around(&elf, pc, PF_X).end == 0)
     return false;
-  struct segments all = {.bias = found.dlfo_link_map->l_addr};
-  all.count =
-      loaded_elf_segments(found.dlfo_link_map, (uintptr_t)found.dlfo_map_start, &all.headers);
-  if (segment_around(&all, pc, PF_X).end == 0)
-    return false;
-  *module = (struct code_module){.text = segment_around(&all, pc, PF_X | PF_R)};
-  uintptr_t header = (uintptr_t)found.dlfo_eh_frame;
-  uintptr_t end = segment_around(&all, header, PF_R).end;
+  *module = (struct code_module){.text = segment_around(&elf, pc, PF_X | PF_R)};
+  uintptr_t header = elf.eh_frame_header;
+  uintptr_t end = segment_around(&elf, header, PF_R).end;
   if (header != 0 && end != 0) {
     module->header = (struct span){header, end};
     if (eh_index_read(module->header, &module->index))
-      module->entries = segment_around(&all, module->index.entries, PF_R);
+      module->entries = segment_around(&elf, module->index.entries, PF_R);
   }
   return true;
 }

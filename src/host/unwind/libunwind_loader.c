@@ -29,23 +29,25 @@ bool libunwind_is_loaded(void) {
   return atomic_load_explicit(&module, memory_order_acquire) != NULL;
 }
 
-static bool is_read_only_after_relocation(const struct link_map *library, uintptr_t page,
-                                          size_t page_size) {
-  const Elf64_Phdr *segments;
-  size_t count = loaded_elf_segments(library, library->l_addr, &segments);
-  for (size_t i = 0; i < count; i++) {
-    uintptr_t start = library->l_addr + segments[i].p_vaddr;
-    if (segments[i].p_type == PT_GNU_RELRO && page + page_size > start &&
-        page + page_size <= start + segments[i].p_memsz)
+static bool is_read_only_after_relocation(uintptr_t slot, size_t page_size) {
+  struct loaded_elf elf;
+  if (!loaded_elf_find((void *)slot, &elf))
+    return false;
+  // The loader rounds both ends of the segment down.
+  uintptr_t page_end = (slot & -page_size) + page_size;
+  for (size_t i = 0; i < elf.segment_count; i++) {
+    uintptr_t start = elf.module->l_addr + elf.segments[i].p_vaddr;
+    if (elf.segments[i].p_type == PT_GNU_RELRO && page_end > start &&
+        page_end <= start + elf.segments[i].p_memsz)
       return true;
   }
   return false;
 }
 
-static bool exchange_import(const struct link_map *library, void **slot, void **function) {
+static bool exchange_import(void **slot, void **function) {
   size_t page_size = getauxval(AT_PAGESZ);
   uintptr_t page = (uintptr_t)slot & -page_size;
-  bool read_only = is_read_only_after_relocation(library, page, page_size);
+  bool read_only = is_read_only_after_relocation((uintptr_t)slot, page_size);
   if (read_only && SYS(mprotect, page, page_size, PROT_READ | PROT_WRITE) != 0)
     return false;
   *function = __atomic_exchange_n(slot, *function, __ATOMIC_RELAXED);
@@ -69,8 +71,7 @@ static unw_addr_space_t create_space(const struct link_map *library,
   __typeof__(unw_set_caching_policy) *set_caching =
       loaded_elf_function(library, NAME_OF(unw_set_caching_policy));
   void **slot = loaded_elf_import(library, "pipe2"), *displaced = refuse_pipe;
-  if (create == NULL || set_caching == NULL ||
-      (slot != NULL && !exchange_import(library, slot, &displaced)))
+  if (create == NULL || set_caching == NULL || (slot != NULL && !exchange_import(slot, &displaced)))
     return NULL;
   unw_accessors_t padded[2] = {*accessors}; // later versions read more, which may be null
   unw_addr_space_t space = create(padded, 0);
@@ -78,7 +79,7 @@ static unw_addr_space_t create_space(const struct link_map *library,
   if (space != NULL)
     set_caching(space, UNW_CACHE_NONE);
   if (slot != NULL)
-    exchange_import(library, slot, &displaced);
+    exchange_import(slot, &displaced);
   return space;
 }
 

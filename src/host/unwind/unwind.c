@@ -1,7 +1,5 @@
 #include "src/host/unwind/unwind.h"
 
-#include <dlfcn.h>
-
 #include "src/host/os/loaded_elf.h"
 #include "src/host/unwind/code.h"
 #include "src/host/unwind/fast_walk.h"
@@ -28,9 +26,9 @@ void unwind_configure(enum unwind_mode new_mode, bool confined) {
   mode = new_mode;
   may_use_libunwind = !confined && mode != UNWIND_FRAME_POINTER;
   stack_memory_configure();
-  struct dl_find_object found;
-  if (_dl_find_object((void *)unwind_walk, &found) == 0 && found.dlfo_link_map->l_name[0] != '\0')
-    own_code = (struct span){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end};
+  struct loaded_elf self;
+  if (loaded_elf_find((void *)unwind_walk, &self) && self.module->l_name[0] != '\0')
+    own_code = (struct span){self.start, self.end};
 }
 
 void unwind_finish_setup(void) {
