@@ -1,6 +1,8 @@
 # `make ARCH=aarch64` on another machine builds under build/aarch64, against a sysroot that it
 # unpacks there, and runs tests under qemu.
 
+override ARCH := $(patsubst amd64,x86_64,$(patsubst arm64,aarch64,$(ARCH)))
+
 ifneq ($(ARCH),$(shell uname -m))
 ifneq ($(ARCH),aarch64)
 $(error cannot cross-build for ARCH=$(ARCH); only aarch64 is supported)
@@ -9,7 +11,7 @@ endif
 BUILD ?= build/$(ARCH)
 SYSROOT ?= $(abspath build/$(ARCH)/sysroot)
 CROSS_COMPILE ?= $(ARCH)-linux-gnu-
-ifeq ($(origin CC),default)
+ifneq ($(origin CC),command line)
 CC := $(CROSS_COMPILE)gcc
 endif
 AR := $(CROSS_COMPILE)ar
@@ -22,7 +24,7 @@ $(BUILD)/dependencies-found: $(BUILD)/sysroot-found
 # is left alone.
 $(BUILD)/sysroot-found: tools/packages tools/sysroot
 	@command -v $(firstword $(CC)) >/dev/null || { echo "make: $(CC) is missing." \
-	  "Install gcc-$(ARCH)-linux-gnu, or run: tools/setup install cross" >&2; exit 1; }
+	  "Install the package gcc-$(ARCH)-linux-gnu." >&2; exit 1; }
 	@$(if $(filter file,$(origin SYSROOT)),tools/sysroot $(SYSROOT))
 	@mkdir -p $(@D) && touch $@
 endif

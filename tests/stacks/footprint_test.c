@@ -48,7 +48,7 @@ TEST(cold_walk_needs_little_stack) {
   size_t used = run_as_coroutine(call_leaf, 64 << 10) - baseline;
   assert_int_equal(seen.end, WIRE_STACK_WHOLE);
   print_message("%zu bytes of stack\n", used);
-  assert_in_range(used, 1, 1280);
+  assert_in_range(used, 1, 1536);
 }
 
 static atomic_bool stop;

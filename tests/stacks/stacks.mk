@@ -26,9 +26,9 @@ $(BUILD)/stacks/$(1)/%_test: $(addprefix $(BUILD)/stacks/$(1)/,%_test.o chain.o 
 endef
 $(foreach variant,$(STACK_VARIANTS),$(eval $(call stack_variant,$(variant))))
 
-.PHONY: test-stacks
+.PHONY: test-stacks stack-programs
 test: test-stacks
-test-programs: $(STACK_TESTS)
+test-programs stack-programs: $(STACK_TESTS)
 
 test-stacks: $(STACK_TESTS)
 	@set -e; for program in $^; do echo "$$program"; $(EMULATOR) $$program; done
