@@ -132,6 +132,22 @@ static void group(struct grouper *grouper, const struct profile *profile, enum m
   }
 }
 
+// A bare address says little, so add the nearest caller that has a name.
+static void place_unnamed(struct call_site *site) {
+  const struct witness *witness = &site->witness;
+  struct frame_cursor cursor = {0};
+  struct source_frame frame;
+  for (uint32_t i = 0; frame_next(witness->profile, witness->sample, &cursor, &frame); i++) {
+    if (i <= witness->folded || name_is_address(frame.source->function))
+      continue;
+    char *caller = name_bare(frame.source->function);
+    free(site->place);
+    site->place = must_format("under %s", caller);
+    free(caller);
+    return;
+  }
+}
+
 static void add_warnings(struct analysis *analysis) {
   ARRAY_EACH(comment, analysis->recording->live->comments)
     if (strncmp(*comment, PROFILE_WARNING, strlen(PROFILE_WARNING)) == 0)
@@ -176,6 +192,9 @@ struct analysis *analysis_new(const struct recording *recording,
     group(&grouper, recording->peak, PEAK);
   map_clear(&grouper.by_key);
   map_clear(&grouper.by_frame);
+  ARRAY_EACH(site, analysis->sites)
+    if (options->by <= BY_FUNCTION && *(*site)->place == '\0' && name_is_address((*site)->name))
+      place_unnamed(*site);
 
   if (recording_has_timeline(recording))
     judge_sites(analysis);

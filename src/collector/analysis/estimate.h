@@ -17,7 +17,10 @@ struct estimate {
 // What each estimated byte of blocks of this size adds to the variance: `interval` for small
 // blocks, falling to 0 for those so large that they are always sampled.
 static inline double variance_per_byte(double size, double interval) {
-  return interval <= 1 ? 0 : size <= 0 ? interval : size / expm1(size / interval);
+  enum { ALWAYS_SAMPLED = 16 }; // intervals; one such block in nine million is missed
+  if (interval <= 1 || size >= ALWAYS_SAMPLED * interval)
+    return 0;
+  return size <= 0 ? interval : size / expm1(size / interval);
 }
 
 // `value` is INUSE_SPACE or ALLOC_SPACE.

@@ -7,65 +7,25 @@
 #include "src/collector/analysis/names.h"
 #include "src/common/hash.h"
 
-// Shell patterns for bare names. `*_alloc` is absent: it is as often a constructor as a wrapper.
-static const char *const allocator_names[] = {"*[mMcC]alloc",
-                                              "*[mMcC]alloc[0-9_A-Z]*",
-                                              "*[rR]ealloc",
-                                              "*[rR]ealloc[0-9_A-Z]*",
-                                              "*reallocarray",
-                                              "*[mc]allocz",
-                                              "*[mr]allocx",
-                                              "*[xz]alloc",
-                                              "*memalign",
-                                              "*aligned_alloc",
-                                              "*[sS]tr[dD]up",
-                                              "*[sS]tr[nN][dD]up",
-                                              "*str*dup_*",
-                                              "*memdup*",
-                                              "*asprintf",
-                                              "operator new*",
-                                              "__rust_*",
-                                              "__rdl_*",
-                                              "__rg_*",
-                                              "palloc*",
-                                              "repalloc*",
-                                              "MemoryContextAlloc*",
-                                              "AllocSetAlloc*",
-                                              "ap?_palloc",
-                                              "ngx_alloc",
-                                              "ngx_p*alloc*",
-                                              "g_slice_alloc*",
-                                              "_obstack_*",
-                                              "luaM_*",
-                                              "l_alloc",
-                                              "_PyObject_*New*",
-                                              "_PyObject_GC_*",
-                                              "PyType_GenericAlloc",
-                                              "_PyType_AllocNoTrack",
-                                              "gc_alloc"};
+// The last part of a wrapper's name. `*_alloc` is absent: it is as often a constructor.
+static const char allocator_pattern[] =
+    "(malloc|calloc|realloc|memalign|aligned_alloc|strn?dup|memdup|asprintf|[xz]alloc)"
+    "(_?([0-9]+|[fnxz]|nn|aligned|array|checked|impl|internal|nothrow|or_die|or_null|printf|raw|"
+    "safe|size|usable|wrapper|zero))*_?$|"
+    "^(operator new|__r(ust|dl|g)_|(re)?palloc|(MemoryContext|AllocSet)Alloc|apr?_pc?alloc|"
+    "ngx_(pn?)?alloc|g_slice_alloc|_obstack_|luaM_|l_alloc$|_PyObject_(New|GC_)|"
+    "PyType_GenericAlloc|_PyType_AllocNoTrack)";
 
-// General containers and strings. These may call back into the program.
-static const char *const container_names[] = {"std::*",
-                                              "__gnu_cxx::*",
-                                              "__cxa_*",
-                                              "boost::container::*",
-                                              "boost::unordered::*",
-                                              "absl::*container_internal::*",
-                                              "QArrayData::*",
-                                              "llvm::SmallVector*",
-                                              "alloc::*",
-                                              "core::*",
-                                              "hashbrown::*",
-                                              "runtime.*",
-                                              "bytes.*",
-                                              "strings.*",
-                                              "sds*",
-                                              "_sds*",
-                                              "hi_sds*",
-                                              "g_string_*",
-                                              "g_array_*",
-                                              "g_ptr_array_*",
-                                              "_start"};
+// The rest are shell patterns. General containers and strings may call back into the program.
+// clang-format off
+static const char *const container_names[] = {
+    "std::*", "__gnu_cxx::*", "__cxa_*", "boost::container::*", "boost::unordered::*",
+    "absl::*container_internal::*", "QArrayData::*", "llvm::SmallVector*",
+    "runtime.*", "bytes.*", "strings.*",
+    "sds*", "_sds*", "hi_sds*", "g_string_*", "g_array_*", "g_ptr_array_*", "_start"};
+// clang-format on
+
+static const char *const rust_library_names[] = {"alloc::*", "core::*", "hashbrown::*"};
 
 static const char *const library_sources[] = {
     "*/include/c++/*", "/rustc/*/library/*", "*/rustlib/src/*", "*/hashbrown-*/src/*",
@@ -76,12 +36,13 @@ static const char *const runtime_modules[] = {"libc.so*",     "libc-2.*",      "
                                               "libgcc_s.so*", "libstd-*.so",   "libjemalloc.so*",
                                               "libtcmalloc*", "libmimalloc*"};
 
-enum role { OWN_LOGIC = 1, UNNAMED, ALLOCATOR, LIBRARY };
+enum role { OWN_LOGIC = 1, UNNAMED, ALLOCATOR, LIBRARY, DECLARED_WRAPPER };
 
 struct folding {
   bool off;
+  regex_t allocators;
   ARRAY(regex_t) wrappers;
-  struct map roles; // by the address of a source line
+  struct map roles; // by a hash of function, file and module
 };
 
 char *fold_pattern_problem(const char *pattern) {
@@ -113,6 +74,7 @@ bool frame_next(const struct profile *profile, const struct profile_sample *samp
 struct folding *folding_new(const struct fold_rules *rules) {
   struct folding *folding = NEW(struct folding);
   folding->off = rules->off;
+  regcomp(&folding->allocators, allocator_pattern, REG_EXTENDED | REG_NOSUB | REG_ICASE);
   ARRAY_RESERVE(folding->wrappers, rules->wrappers.count);
   ARRAY_EACH(pattern, rules->wrappers) {
     regex_t *next = &folding->wrappers.items[folding->wrappers.count];
@@ -124,6 +86,7 @@ struct folding *folding_new(const struct fold_rules *rules) {
 void folding_free(struct folding *folding) {
   ARRAY_EACH(wrapper, folding->wrappers)
     regfree(wrapper);
+  regfree(&folding->allocators);
   free(folding->wrappers.items);
   map_clear(&folding->roles);
   free(folding);
@@ -138,34 +101,55 @@ static bool matches_any(const char *text, const char *const *patterns, size_t co
 
 #define MATCHES(text, patterns) matches_any(text, patterns, COUNT_OF(patterns))
 
-static enum role role_of_name(const struct folding *folding, const char *full, const char *bare) {
-  ARRAY_EACH(wrapper, folding->wrappers)
-    if (regexec(wrapper, bare, 0, NULL, 0) == 0 || regexec(wrapper, full, 0, NULL, 0) == 0)
-      return ALLOCATOR;
-  if (name_is_address(full))
-    return UNNAMED;
-  if (MATCHES(bare, container_names))
-    return LIBRARY;
-  // Only the last part counts: a method of a class called MallocStats is no wrapper.
-  const char *scope = strrchr(bare, ':');
-  return MATCHES(scope == NULL ? bare : scope + 1, allocator_names) ? ALLOCATOR : OWN_LOGIC;
+// Only C++ names end with parameters. A C++ program may well have a namespace called `core`.
+static bool is_cxx(const char *function) {
+  const char *close = strrchr(function, ')');
+  return close != NULL && (close[1] == '\0' || close[1] == ' ');
 }
 
-static enum role role_of(struct folding *folding, struct source_frame frame) {
-  uint64_t hash = hash_mix((uintptr_t)frame.source);
-  enum role role = (uintptr_t)map_find(&folding->roles, hash, NULL, NULL);
-  if (role != 0)
-    return role;
+static enum role find_role(const struct folding *folding, struct source_frame frame,
+                           const char *bare) {
+  const char *full = frame.source->function;
+  ARRAY_EACH(wrapper, folding->wrappers)
+    if (regexec(wrapper, bare, 0, NULL, 0) == 0 || regexec(wrapper, full, 0, NULL, 0) == 0)
+      return DECLARED_WRAPPER;
   if (MATCHES(basename(frame.module), runtime_modules) ||
-      MATCHES(frame.source->file, library_sources)) {
-    role = LIBRARY;
-  } else {
+      MATCHES(frame.source->file, library_sources))
+    return LIBRARY;
+  if (name_is_address(full))
+    return UNNAMED;
+  if (MATCHES(bare, container_names) || (MATCHES(bare, rust_library_names) && !is_cxx(full)))
+    return LIBRARY;
+  const char *scope = strrchr(bare, ':');
+  bool allocates = regexec(&folding->allocators, scope == NULL ? bare : scope + 1, 0, NULL, 0) == 0;
+  return allocates ? ALLOCATOR : OWN_LOGIC;
+}
+
+// Strings are interned, so the lines of one function share an entry.
+static enum role role_of(struct folding *folding, struct source_frame frame) {
+  uint64_t hash =
+      hash_add(hash_mix((uintptr_t)frame.source->function), (uintptr_t)frame.source->file);
+  hash = hash_mix(hash_add(hash, (uintptr_t)frame.module));
+  enum role role = (uintptr_t)map_find(&folding->roles, hash, NULL, NULL);
+  if (role == 0) {
     char *bare = name_bare(frame.source->function);
-    role = role_of_name(folding, frame.source->function, bare);
+    role = find_role(folding, frame, bare);
     free(bare);
+    map_add(&folding->roles, hash, (void *)(uintptr_t)role);
   }
-  map_add(&folding->roles, hash, (void *)(uintptr_t)role);
   return role;
+}
+
+// Whatever a declared wrapper calls is part of it too.
+static uint32_t frames_in_declared_wrappers(struct folding *folding, const struct profile *profile,
+                                            const struct profile_sample *sample) {
+  uint32_t count = 0;
+  struct frame_cursor cursor = {0};
+  struct source_frame frame;
+  for (uint32_t i = 1; folding->wrappers.count > 0 && frame_next(profile, sample, &cursor, &frame);
+       i++)
+    count = role_of(folding, frame) == DECLARED_WRAPPER ? i : count;
+  return count;
 }
 
 // In a stripped library, a wrapper's static helpers have no names. They are known by their caller.
@@ -187,10 +171,13 @@ struct source_frame folding_find_site(struct folding *folding, const struct prof
   static const struct source_line nowhere = {"[no stack]", "", "", 0};
   struct source_frame leaf = {&nowhere, ""}, frame;
   struct frame_cursor cursor = {0};
+  uint32_t declared = frames_in_declared_wrappers(folding, profile, sample);
   for (*folded = 0; frame_next(profile, sample, &cursor, &frame); ++*folded) {
     if (*folded == 0)
       leaf = frame;
-    enum role role = folding->off ? OWN_LOGIC : role_of(folding, frame);
+    enum role role = folding->off         ? OWN_LOGIC
+                     : *folded < declared ? DECLARED_WRAPPER
+                                          : role_of(folding, frame);
     if (role == OWN_LOGIC ||
         (role == UNNAMED && !serves_allocator(folding, profile, sample, cursor, frame.module)))
       return frame;

@@ -60,15 +60,18 @@ static bool is_startup(const struct curve *curve, struct change held) {
   return false;
 }
 
-// Clearly higher at the end than a quarter of the run earlier, and than ever before that.
-static bool is_still_rising(const struct curve *curve, double held) {
-  int split = curve->last * 3 / 4;
-  struct change quarter = curve_change(curve, split, curve->last);
-  double earlier = 0;
+// Higher at the end, by `share` and beyond noise, than ever up to `split`.
+static bool outgrew(const struct curve *curve, int split, double share) {
+  double held = curve->bytes[curve->last], earlier = 0;
   for (int tick = curve->last / 8; tick <= split; tick++)
     earlier = fmax(earlier, curve->bytes[tick]);
-  return held - earlier > fmax(held / 20, 2 * sqrt(quarter.variance)) &&
-         held - earlier > curve_drawdown(curve, curve->last / 8);
+  double noise = 2 * sqrt(curve_change(curve, split, curve->last).variance);
+  return held - earlier >
+         fmax(share * held, fmax(noise, curve_drawdown(curve, curve->last / 8) / 2));
+}
+
+static bool is_still_rising(const struct curve *curve) {
+  return outgrew(curve, curve->last * 3 / 4, 0.05) || outgrew(curve, curve->last / 2, 0.4);
 }
 
 // Too few samples to tell a level from a slow leak.
@@ -90,11 +93,11 @@ static void classify_bounded(const struct curve *curve, struct change held, doub
                              struct judgement *out) {
   if (is_transient(curve, highest))
     out->verdict = TRANSIENT;
-  else if (held.bytes > 0 && is_startup(curve, held) && !is_still_rising(curve, held.bytes))
+  else if (held.bytes > 0 && is_startup(curve, held) && !is_still_rising(curve))
     out->verdict = STARTUP;
   else if (lacks_samples(curve, held))
     out->doubt = TOO_FEW_SAMPLES;
-  else if (is_still_rising(curve, held.bytes))
+  else if (is_still_rising(curve))
     out->doubt = STILL_RISING;
   else
     out->verdict = PLATEAU;

@@ -18,4 +18,4 @@ COLLECTOR_LIBS += -lncursesw -ltinfo
 lint: lint-page
 lint-page:
 	tsc --project $(PAGE_SOURCE)
-	NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 $(PAGE_SCRIPTS)
+	NODE_PATH=/usr/share/nodejs eslint --format unix --max-warnings 0 $(PAGE_SCRIPTS)

@@ -72,14 +72,23 @@ function formatShare(part, whole) {
   return `${(whole > 0 ? 100 * part / whole : 0).toFixed(1)}%`;
 }
 
-/** @param {Site} site */
-function sparkline(site) {
+/**
+ * @param {Report} report
+ * @param {Site} site
+ */
+function sparkline(report, site) {
   const values = [0, ...(site.timeline || [])];
+  // A spike that fell between two ticks is known from the peak.
+  const times = report.timeline ? report.timeline.seconds : [];
+  const peak = times.findIndex((time) => time >= (report.peak_seconds || 0)) + 1;
+  if (peak > 0 && site.verdict === "transient") {
+    values[peak] = Math.max(values[peak], site.peak_bytes || 0);
+  }
   const top = Math.max(1, ...values);
   const points = values.map((value, i) => `${i},${(20 - 20 * value / top).toFixed(1)}`).join(" ");
   const last = Math.max(values.length - 1, 1);
-  return shape("svg",
-    { class: "spark", viewBox: `0 0 ${last} 20`, preserveAspectRatio: "none", "aria-hidden": "true" },
+  const frame = { viewBox: `0 0 ${last} 20`, preserveAspectRatio: "none" };
+  return shape("svg", { class: "spark", "aria-hidden": "true", ...frame },
     shape("polygon", { points: `${points} ${last},20` }), shape("polyline", { points }));
 }
 

@@ -1,4 +1,4 @@
-/** @typedef {{node: number, depth: number, x: number, width: number}} Box */
+/** @typedef {{node: number, depth: number, x: number, wide: number}} Box */
 
 const ROW_HEIGHT = 22;
 // A canvas cannot be much taller; zooming reaches the rows below.
@@ -138,7 +138,7 @@ class FlameGraph {
   /** @param {MouseEvent} event */
   nodeAt({ offsetX: x, offsetY: y }) {
     const depth = Math.floor(y / ROW_HEIGHT);
-    const hit = this.boxes.find((box) => box.depth === depth && box.x <= x && x < box.x + box.width);
+    const hit = this.boxes.find((box) => box.depth === depth && x >= box.x && x < box.x + box.wide);
     return hit ? hit.node : this.zoomed;
   }
 
@@ -167,9 +167,9 @@ class FlameGraph {
     const bytes = this.tree.bytes[node], variance = this.tree.variance[node];
     const error = bytes > 0 ? 1.96 * Math.sqrt(variance + (variance / bytes) ** 2) : 0;
     const whole = this.tree.source.functions[this.tree.nameIndex(node)] || this.tree.name(node);
+    const share = formatShare(bytes, this.tree.bytes[0]);
     byId("flame-detail").replaceChildren(element("b", "", formatSize(bytes)), " ",
-      element("span", "soft", `${formatError(error)} · ${formatShare(bytes, this.tree.bytes[0])} · `),
-      element("code", "", whole));
+      element("span", "soft", `${formatError(error)} · ${share} · `), element("code", "", whole));
   }
 
   /**
@@ -179,14 +179,14 @@ class FlameGraph {
   layOut(width) {
     const path = [this.zoomed];
     while (path[0] !== 0 && path.length < MOST_ROWS / 2) path.unshift(this.tree.parent(path[0]));
-    const boxes = path.map((node, depth) => ({ node, depth, x: 0, width }));
+    const boxes = path.map((node, depth) => ({ node, depth, x: 0, wide: width }));
     const scale = width / this.tree.bytes[this.zoomed];
     for (let i = path.length - 1; i < boxes.length && boxes[i].depth + 1 < MOST_ROWS; i++) {
       let x = boxes[i].x;
       for (const node of this.tree.children(boxes[i].node)) {
         const wide = this.tree.bytes[node] * scale;
         if (wide < 1) break;
-        boxes.push({ node, depth: boxes[i].depth + 1, x, width: wide });
+        boxes.push({ node, depth: boxes[i].depth + 1, x, wide });
         x += wide;
       }
     }
@@ -228,7 +228,7 @@ class FlameGraph {
     const theme = (/** @type {string} */ name) =>
       known[name] || (known[name] = style.getPropertyValue(`--${name}`));
 
-    for (const { node, depth, x, width: wide } of this.boxes) {
+    for (const { node, depth, x, wide } of this.boxes) {
       const [fill, ink] = this.colours(node, theme), y = depth * ROW_HEIGHT;
       const name = this.tree.name(node), room = Math.floor((wide - 10) / letter);
       pen.globalAlpha = node < this.zoomed ? 0.5 : 1;

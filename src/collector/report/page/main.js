@@ -31,8 +31,11 @@ function showHeading(report) {
   }
 }
 
-/** @param {Site} site */
-function finding(site) {
+/**
+ * @param {Report} report
+ * @param {Site} site
+ */
+function finding(report, site) {
   const atPeak = site.live_bytes < (site.peak_bytes || 0) / 10;
   const [figure, error] = site.verdict === "growing" ? formatRate(site)
     : atPeak ? [formatSize(site.peak_bytes || 0), `${formatError(site.peak_error_bytes)} at peak`]
@@ -40,7 +43,7 @@ function finding(site) {
   const name = element("p", "code clip", ...frameLabel(site));
   name.title = site.function;
   return element("article", `finding ${site.verdict}`,
-    element("div", "top", badge(site), sparkline(site)),
+    element("div", "top", badge(site), sparkline(report, site)),
     element("p", "figure", figure, " ", element("small", "", error)),
     name, element("p", "soft", explain(site)));
 }
@@ -56,7 +59,8 @@ function showFindings(report) {
   const others = report.sites.filter((site) => site.verdict !== "growing" && size(site) > 0)
     .sort((a, b) => size(b) - size(a));
   const count = growing.length > FINDINGS_SHOWN ? 2 * FINDINGS_SHOWN : FINDINGS_SHOWN;
-  byId("findings").append(...[...growing, ...others].slice(0, count).map(finding));
+  const shown = [...growing, ...others].slice(0, count);
+  byId("findings").append(...shown.map((site) => finding(report, site)));
 }
 
 /**

@@ -16,7 +16,8 @@ const VERDICT_ORDER = ["transient", "startup", "plateau", "unknown", "growing"];
  */
 function amountColumn(title, measure) {
   const key = (/** @type {Site} */ site) => site[/** @type {const} */ (`${measure}_bytes`)] || 0;
-  const error = measure === "live" ? "error_bytes" : /** @type {const} */ (`${measure}_error_bytes`);
+  const error = measure === "live" ? "error_bytes"
+    : /** @type {const} */ (`${measure}_error_bytes`);
   return {
     title, key, timed: measure === "peak",
     cell: (site) => [formatSize(key(site)), element("small", "", formatError(site[error]))],
@@ -34,7 +35,7 @@ function tableColumns(report) {
       cell: (site) => [badge(site)] },
     { title: "Call site", key: (site) => site.name,
       cell: (site) => [element("button", "code clip", ...frameLabel(site))] },
-    { title: "Trend", timed: true, cell: (site) => [sparkline(site)] },
+    { title: "Trend", timed: true, cell: (site) => [sparkline(report, site)] },
     { title: "Growth", timed: true,
       key: (site) => site.verdict === "growing" ? site.bytes_per_second : 0,
       cell: (site) => site.verdict !== "growing" ? []
@@ -56,10 +57,10 @@ function histogram(title, values, label) {
   const rows = values.map((bytes, i) => {
     const bar = element("i", "");
     bar.style.width = formatShare(bytes, top);
-    return element("li", "", element("span", "", label(i)), bar, element("b", "", formatSize(bytes)));
-  });
-  return top === 0 ? []
-    : [element("h3", "", title), element("ul", "histogram", ...rows.filter((_, i) => values[i] > 0))];
+    return element("li", "", element("span", "", label(i)), bar,
+      element("b", "", formatSize(bytes)));
+  }).filter((_, i) => values[i] > 0);
+  return top === 0 ? [] : [element("h3", "", title), element("ul", "histogram", ...rows)];
 }
 
 /**
@@ -89,7 +90,7 @@ function explain(site) {
   const advice = site.advice || "";
   return {
     growing: site.freed_at_exit ? "Grew until the process began to exit."
-      : "Keeps taking more than it gives back.",
+      : "Takes more than it gives back.",
     plateau: "Rose to a level, and stays there.",
     startup: "Allocated at the start, and kept.",
     transient: "Comes and goes.",
@@ -106,8 +107,8 @@ class SiteTable {
     this.table = /** @type {HTMLTableElement} */ (byId("sites"));
     this.body = this.table.tBodies[0];
     this.shown = 0;
-    this.heads = this.columns.map((column, i) => {
-      const head = element("th", "", column.key ? element("button", "", column.title) : column.title);
+    this.heads = this.columns.map(({ key, title }, i) => {
+      const head = element("th", "", key ? element("button", "", title) : title);
       head.addEventListener("click", () => this.sort(i));
       return head;
     });
@@ -129,7 +130,8 @@ class SiteTable {
     const rising = before ? before === "descending" : typeof key(this.sites[0]) === "string";
     this.heads.forEach((each) => each.removeAttribute("aria-sort"));
     head.setAttribute("aria-sort", rising ? "ascending" : "descending");
-    this.sites.sort((a, b) => (Number(key(a) > key(b)) - Number(key(a) < key(b))) * (rising ? 1 : -1));
+    const sign = rising ? 1 : -1;
+    this.sites.sort((a, b) => sign * (Number(key(a) > key(b)) - Number(key(a) < key(b))));
     this.body.replaceChildren();
     this.shown = 0;
     this.extend(ROWS_AT_A_TIME);

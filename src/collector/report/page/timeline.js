@@ -18,10 +18,11 @@ function timelineBands(sites, timeline) {
   // Steady sites go lowest, so that the others do not shake them.
   const order = ["startup", "plateau", "unknown", "transient"];
   calm.sort((a, b) => order.indexOf(a.site.verdict) - order.indexOf(b.site.verdict));
-  const bands = [
-    ...calm.map(({ site, values }, i) => ({ name: site.name, values, colour: CALM_COLOURS[i] })),
-    ...growing.map(({ site, values }, i) => ({ name: site.name, values, colour: GROWING_COLOURS[i] })),
-  ];
+  const bands = [...calm, ...growing].map(({ site, values }, i) => ({
+    name: site.name,
+    values,
+    colour: i < calm.length ? CALM_COLOURS[i] : GROWING_COLOURS[i - calm.length],
+  }));
   const rest = timeline.live_bytes
     .map((total, tick) => bands.reduce((left, band) => left - band.values[tick], total));
   if (rest.some((bytes) => bytes > 0)) {
@@ -81,7 +82,8 @@ class TimelineChart {
 
   /** @param {number} bytes */
   y(bytes) {
-    return this.area.bottom - Math.min(bytes / this.ceiling, 1) * (this.area.bottom - this.area.top);
+    const { top, bottom } = this.area;
+    return bottom - Math.min(bytes / this.ceiling, 1) * (bottom - top);
   }
 
   /** @param {number[]} values */
