@@ -55,6 +55,12 @@ def test_a_map_follows_a_reused_address(tmp_path):
     check_moves(run_moving_code(tmp_path, "map", "/tmp"))
 
 
+def test_a_stub_like_those_of_cpython_is_walked_through(tmp_path):
+    """A stand-in: Debian 12's Python is too old to generate them."""
+    program = compile_program("moving_code.c", "-DLIKE_CPYTHON")
+    check_moves(run_runtime(tmp_path, program, "map", "/tmp", flags=["-i", 1], status=KILLED)[1])
+
+
 def test_a_forked_child_has_the_names_of_its_parent_at_the_fork(tmp_path):
     frames = leaves(run_moving_code(tmp_path, "map", "/tmp", "fork"))
     assert {size: frame.function for size, frame in frames.items()} == {

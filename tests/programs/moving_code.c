@@ -11,8 +11,10 @@
 #include "src/collector/util/clock.h"
 #include "tests/symbols/jitdump_writer.h"
 
-// Each makes a frame record, and calls its second argument with its first.
-#if defined(__x86_64__)
+// Each calls its second argument with its first. All but CPython's form make a frame record.
+#if defined(__x86_64__) && defined(LIKE_CPYTHON)
+static const uint8_t routine[] = {0x48, 0x83, 0xec, 0x08, 0xff, 0xd6, 0x48, 0x83, 0xc4, 0x08, 0xc3};
+#elif defined(__x86_64__)
 static const uint8_t routine[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
 #else
 static const uint32_t routine[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0020, 0xa8c17bfd, 0xd65f03c0};

@@ -89,6 +89,12 @@ bool code_is_signal_trampoline(uintptr_t address) {
   return memory_is_readable(address, SIGRETURN_SIZE) && is_sigreturn(address);
 }
 
+bool code_is_bare_return(uintptr_t address) {
+  size_t size = sizeof MACHINE_BARE_RETURN - 1;
+  return size > 0 && memory_is_readable(address, size) &&
+         memcmp((const void *)address, MACHINE_BARE_RETURN, size) == 0;
+}
+
 void code_find_context_end(void) {
   uintptr_t stack[32];
   ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};

@@ -24,9 +24,10 @@ bool code_find_rule(uintptr_t pc, bool interrupted, struct rule *rule);
 // cleared only for modules that have been in a recorded stack.
 bool code_peek_rule(uintptr_t pc, struct rule *rule);
 
-// These two ask the kernel whether the code can be read, so they suit code outside any module.
+// These ask the kernel whether the code can be read, so they suit code outside any module.
 bool code_ends_call(uintptr_t pc);
 bool code_is_signal_trampoline(uintptr_t address);
+bool code_is_bare_return(uintptr_t address);
 
 // Learns where coroutines made by makecontext end. Not safe inside malloc.
 void code_find_context_end(void);

@@ -20,6 +20,9 @@ enum {
 // mov x8, #SYS_rt_sigreturn; svc #0
 #define MACHINE_SIGRETURN "\x68\x11\x80\xd2\x01\x00\x00\xd4"
 
+// Here any stub that calls has to save the link register, and so makes a frame record.
+#define MACHINE_BARE_RETURN ""
+
 static inline uintptr_t machine_strip_signature(uintptr_t return_address) {
   register uintptr_t x30 __asm__("x30") = return_address;
   __asm__("hint #7" : "+r"(x30)); // xpaclri, which does nothing on CPUs that do not sign

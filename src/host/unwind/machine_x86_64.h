@@ -18,6 +18,9 @@ enum {
 // mov $SYS_rt_sigreturn, %rax; syscall
 #define MACHINE_SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
 
+// What follows the call in a stub that only aligns the stack: add $8, %rsp; ret
+#define MACHINE_BARE_RETURN "\x48\x83\xc4\x08\xc3"
+
 static inline uintptr_t machine_strip_signature(uintptr_t return_address) {
   return return_address;
 }

@@ -125,10 +125,24 @@ __attribute__((noinline)) static bool step_out_of_stub(struct cursor *cursor) {
   return true;
 }
 
+// CPython runs each function through a generated stub that makes no frame record. The stub's code
+// is read last, since that takes a system call.
+__attribute__((noinline)) static bool step_out_of_bare_frame(struct cursor *cursor) {
+  struct cursor caller = *cursor;
+  struct rule rule;
+  const struct rule bare = {RULE_FROM_SP, 2 * sizeof(uintptr_t), sizeof(uintptr_t), 0};
+  if (!step_by_rule(&caller, bare) || !code_peek_rule(caller.pc, &rule) ||
+      !code_is_bare_return(cursor->pc + 1))
+    return false;
+  *cursor = caller;
+  return true;
+}
+
 static bool step_by_guess(struct walk *walk) {
   struct cursor *cursor = &walk->cursor;
   forget_registers(walk);
-  return (cursor->interrupted && step_out_of_stub(cursor)) || step_by_frame_pointer(cursor);
+  return (cursor->interrupted ? step_out_of_stub(cursor) : step_out_of_bare_frame(cursor)) ||
+         step_by_frame_pointer(cursor);
 }
 
 static enum wire_stack_end walk_frames(struct walk *walk) {
