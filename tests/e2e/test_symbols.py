@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import urllib.request
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -185,12 +186,22 @@ def test_debuginfod(tmp_path):
             server.kill()
 
 
+def functions_of(binary):
+    """The start and size of each function symbol."""
+    listing = execute("nm", "-S", binary).stdout or execute("nm", "-SD", binary).stdout
+    return [(int(start, 16), int(size, 16))
+            for start, size in re.findall(r"^(\w+) (\w+) [tTW] ", listing, re.M)]
+
+
 def sample_addresses(binary, count):
-    listing = "".join(execute("nm", "-S", *flag, binary).stdout for flag in ([], ["-D"]))
-    functions = re.findall(r"^(\w+) (\w+) [tTW] ", listing, re.M)
     chance = random.Random(1)
-    return [int(start, 16) + chance.randrange(int(size, 16))
-            for start, size in chance.choices(functions, k=count)]
+    return [start + chance.randrange(size)
+            for start, size in chance.choices(functions_of(binary), k=count)]
+
+
+def in_aliased_functions(binary, addresses):
+    shared = [place for place, count in Counter(functions_of(binary)).items() if count > 1]
+    return {a for a in addresses for start, size in shared if start <= a < start + size}
 
 
 def ask(folder, addresses, *command):
@@ -217,6 +228,7 @@ def test_agreement_with_addr2line(tmp_path, subject):
     addresses = sample_addresses(binary, 1000)
     ours = ask(tmp_path, addresses, RESOLVE, binary)
     theirs = ask(tmp_path, addresses, "addr2line", "-afCi", "-e", binary)
+    aliased = in_aliased_functions(binary, addresses)  # where either tool may choose any alias
     for address, rows, expected in zip(addresses, ours, theirs):
         assert 2 * len(rows) == len(expected), hex(address)
         for row, name, place in zip(rows, expected[::2], expected[1::2]):
@@ -225,7 +237,7 @@ def test_agreement_with_addr2line(tmp_path, subject):
             name = re.sub(r"( \[clone .*|\.(cold|(part|isra|constprop|llvm)\.\d+).*)$", "", name)
             # For a C++ function with no linkage name, addr2line gives no scope, or else the symbol
             # of the function that it was inlined into.
-            if function != name:
+            if function != name and not (line == "0" and len(rows) == 1 and address in aliased):
                 assert "::" in function and not function.endswith(")"), hex(address)
                 assert function.endswith("::" + name) or rows[-1].startswith(name), hex(address)
             their_file, their_line = re.match(r"(.*):(\d*)", place).groups()

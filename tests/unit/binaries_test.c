@@ -138,6 +138,13 @@ TEST(a_file_that_changes_keeps_only_the_names_already_given) {
   assert_ptr_not_equal(open_named(), unread);
 }
 
+TEST(the_vdso_is_no_cause_for_a_warning) {
+  strcpy(module->path, "linux-vdso.so.1");
+  struct binary *binary = binary_open(store, &host, module);
+  assert_string_equal(name_of(binary, stop), "none");
+  assert_null(binary_problem(binary));
+}
+
 TEST(a_truncated_file_says_so) {
   assert_int_equal(truncate("copy", (off_t)program_size / 2), 0);
   assert_refused("damaged");
@@ -232,6 +239,7 @@ int main(__attribute__((unused)) int argc, char **argv) {
       CASE(a_file_that_is_held_may_be_deleted),
       CASE(another_file_in_its_place_gives_no_names),
       CASE(a_file_that_changes_keeps_only_the_names_already_given),
+      CASE(the_vdso_is_no_cause_for_a_warning),
       CASE(a_truncated_file_says_so),
       CASE(the_guard_catches_a_read_past_the_end_of_a_file),
       CASE(a_file_without_a_build_id_must_be_older_than_its_host),

@@ -94,9 +94,11 @@ static const char *own_name(Dwarf_Die *die) {
   return dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
 }
 
-static bool is_c(Dwarf_Die *unit) {
+// With LTO the language is that of the unit with the declaration, not of the one with the code.
+static bool is_c(const Dwarf_Die *die) {
   enum { LANGUAGE_C17 = 0x2c }; // newer than some libdw headers
-  int language = dwarf_srclang(unit);
+  Dwarf_Die declaration = declaration_of(*die), unit;
+  int language = dwarf_srclang(dwarf_diecu(&declaration, &unit, NULL, NULL));
   return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
          language == DW_LANG_C11 || language == LANGUAGE_C17;
 }
@@ -104,7 +106,7 @@ static bool is_c(Dwarf_Die *unit) {
 // "space::type::name", for the functions that a compiler gives no linkage name.
 static char *scoped_name(struct function_names *names, Dwarf_Die *die, int detours_left) {
   Dwarf_Die declaration = declaration_of(*die), at, parent = {0};
-  if (detours_left > 0 && dwarf_diecu(&declaration, &at, NULL, NULL) != NULL && !is_c(&at))
+  if (detours_left > 0 && dwarf_diecu(&declaration, &at, NULL, NULL) != NULL && !is_c(die))
     for (int depth = 0; depth < MAX_NESTING && step_towards(names, &at, &declaration); depth++)
       if (dwarf_tag(&at) != DW_TAG_lexical_block)
         parent = at;
@@ -140,10 +142,11 @@ void function_names_get(struct function_names *names, Dwarf_Die *function, struc
     if (linkage == NULL)
       linkage = text_of(function, DW_AT_MIPS_linkage_name);
   }
-  // Libraries define strdup as __strdup, and export an alias.
-  bool symbol_is_better = symbol.name != NULL && (name == NULL || is_mangled(symbol.name) ||
-                                                  (name[0] == '_' && symbol.exported));
-  if (linkage != NULL && (is_mangled(linkage) || name == NULL))
+  // A C function keeps its name from the source, unless that is a library's __strdup for strdup.
+  bool keeps_name = name != NULL && is_c(function) && (linkage == NULL || !is_mangled(linkage));
+  bool symbol_is_better =
+      symbol.name != NULL && (!keeps_name || (name[0] == '_' && symbol.exported));
+  if (linkage != NULL && !keeps_name)
     use_symbol(names, linkage, line);
   else if (symbol_is_better)
     use_symbol(names, symbol.name, line);

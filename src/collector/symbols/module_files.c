@@ -136,7 +136,7 @@ bool module_file_search(struct module_search *search) {
                offer_program(&attempt) ||
                host_process_mappings(attempt.process, offer_mapping, &attempt);
   descriptor_close(&attempt.process);
-  if (search->problem == NULL)
+  if (search->problem == NULL && module->path[0] == '/') // the vDSO never had a file
     search->problem = "was deleted or moved before it could be read";
   return found;
 }
