@@ -1,0 +1,88 @@
+// A host that does what it is told on stdin, a line at a time, and answers with its pid.
+//   keep SITE COUNT SIZE   allocate under the function site_a, site_b or site_c
+//   free SITE              free all of a site's blocks
+//   churn COUNT            allocate and free; the answer adds the longest pair, in microseconds
+//   map SIZE               touch anonymous memory that no allocator knows
+//   fork                   the child takes over the conversation until it is told to exit
+//   exit
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+struct block {
+  struct block *next;
+};
+
+static struct block *sites[3];
+
+#define DEFINE_SITE(name, index)                                                                   \
+  __attribute__((noinline)) static void name(size_t size) {                                        \
+    struct block *block = malloc(size);                                                            \
+    block->next = sites[index];                                                                    \
+    sites[index] = block;                                                                          \
+  }
+DEFINE_SITE(site_a, 0)
+DEFINE_SITE(site_b, 1)
+DEFINE_SITE(site_c, 2)
+
+static long microseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+__attribute__((noinline)) static long churn(size_t count) {
+  long longest = 0;
+  for (size_t i = 0; i < count; i++) {
+    long start = microseconds();
+    void *volatile block = malloc(1000);
+    free(block);
+    long taken = microseconds() - start;
+    longest = taken > longest ? taken : longest;
+  }
+  return longest;
+}
+
+static void release(struct block **list) {
+  for (struct block *block; (block = *list) != NULL; free(block))
+    *list = block->next;
+}
+
+static long obey(const char *line) {
+  static void (*const keep[])(size_t) = {site_a, site_b, site_c};
+  char site = 'a';
+  size_t count, size;
+  if (sscanf(line, "keep %c %zu %zu", &site, &count, &size) == 3) {
+    while (count-- > 0)
+      keep[site - 'a'](size);
+  } else if (sscanf(line, "free %c", &site) == 1) {
+    release(&sites[site - 'a']);
+  } else if (sscanf(line, "churn %zu", &count) == 1) {
+    return churn(count);
+  } else if (sscanf(line, "map %zu", &size) == 1) {
+    memset(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, size);
+  } else if (strcmp(line, "fork\n") == 0) {
+    if (fork() != 0)
+      wait(NULL);
+  } else {
+    exit(strcmp(line, "exit\n") == 0 ? 0 : 1);
+  }
+  return 0;
+}
+
+// Arguments are obeyed before stdin. Neither stream has a buffer, so no line allocates by itself.
+int main(int argc, char **argv) {
+  setvbuf(stdin, NULL, _IONBF, 0);
+  setvbuf(stdout, NULL, _IONBF, 0);
+  for (int i = 1; i < argc; i++)
+    obey(argv[i]);
+  for (char line[256]; fgets(line, sizeof line, stdin) != NULL;) {
+    long result = obey(line);
+    printf("%d %ld\n", getpid(), result);
+  }
+  return 0;
+}
