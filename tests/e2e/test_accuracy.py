@@ -104,10 +104,12 @@ def test_the_peak_of_several_processes_is_one_that_happened(stage):
 
 
 def test_a_seed_repeats_a_run(tmp_path):
-    totals = [profile_run(tmp_path / str(run), compile_program("puppet.c"), "keep a 200000 100",
-                          flags=["-i", "1k", "--seed", seed])[1].total("site_a", "inuse_space")
-              // 1074 for run, seed in enumerate([5, 5, 6])]
-    assert abs(totals[0] - totals[1]) <= 1 < abs(totals[0] - totals[2])
+    def values(run, seed):
+        _, profile = profile_run(tmp_path / run, compile_program("puppet.c"), "keep a 20000 1000",
+                                 flags=["-i", "4k", "--seed", seed])
+        return [sample.values for sample in profile.samples]
+
+    assert values("first", 5) == values("again", 5) != values("other", 6)
 
 
 def test_a_pair_of_malloc_and_free_gains_at_most_20_instructions(stage):

@@ -7,7 +7,8 @@ enum { BLOCKS = 1000, BLOCK_SIZE = 100 };
 static void *volatile kept;
 
 __attribute__((noinline)) static char *make_pool(void) {
-  return (char *)malloc(BLOCKS * BLOCK_SIZE);
+  kept = malloc(BLOCKS * BLOCK_SIZE);
+  return (char *)kept;
 }
 
 __attribute__((noinline)) static void from_pool(char *pool) {

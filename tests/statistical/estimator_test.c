@@ -28,7 +28,7 @@ static struct amount estimate(const struct workload *work, uint64_t interval, ui
       continue;
     sampler_redraw(&sampler, interval);
     if (i % work->size_count < work->counted)
-      sum = amount_plus(sum, sample_weight(size, interval, identity));
+      sum = amount_plus(sum, sample_weight(size, interval, hash_mix(~identity) >> (64 - DITHER_BITS)));
   }
   return sum;
 }

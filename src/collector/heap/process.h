@@ -66,7 +66,7 @@ struct process {
 
 static inline struct amount process_weigh(const struct process *process,
                                           const struct sample *sample) {
-  return sample_weight(sample->size, process->interval, sample->address ^ sample->time << 20);
+  return sample_weight(sample->size, process->interval, sample->dither);
 }
 
 #endif

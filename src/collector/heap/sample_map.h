@@ -3,13 +3,14 @@
 #ifndef COLLECTOR_HEAP_SAMPLE_MAP_H
 #define COLLECTOR_HEAP_SAMPLE_MAP_H
 
-#include "src/common/basics.h"
+#include "src/collector/heap/weight.h"
 
 struct sample {
   uint64_t address; // never 0
   uint64_t time;    // with the address, tells a block from all others in a family of processes
-  uint64_t size : 56;
-  uint64_t roles : 8; // enum sample_role
+  uint64_t size : 49;
+  uint64_t dither : DITHER_BITS;
+  uint64_t roles : 3; // enum sample_role
   struct tally *tally;
 };
 

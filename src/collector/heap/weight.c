@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "src/common/hash.h"
+// From here up, rounding bytes to the nearest is off by under 0.05%.
+enum { FINE_INTERVAL = 1024 };
 
 // Always rounding 1.58 to 2 would be a bias, so this rounds up with the fraction's probability.
 static uint64_t round_fairly(double value, double chance) {
@@ -10,10 +11,12 @@ static uint64_t round_fairly(double value, double chance) {
   return (uint64_t)whole + (chance < value - (double)whole);
 }
 
-struct amount sample_weight(uint64_t size, uint64_t interval, uint64_t identity) {
+struct amount sample_weight(uint64_t size, uint64_t interval, unsigned dither) {
   if (interval == 1 || size == 0)
     return (struct amount){1, size};
   double blocks = -1 / expm1(-(double)size / (double)interval);
-  double chance = (double)(hash_mix(identity) >> 11) * 0x1p-53;
-  return (struct amount){round_fairly(blocks, chance), round_fairly(blocks * (double)size, chance)};
+  double chance = (dither + 0.5) / (1 << DITHER_BITS);
+  return (struct amount){
+      round_fairly(blocks, chance),
+      round_fairly(blocks * (double)size, interval < FINE_INTERVAL ? chance : 0.5)};
 }

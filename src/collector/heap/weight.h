@@ -9,8 +9,10 @@ struct amount {
   uint64_t objects, bytes;
 };
 
-// `identity` is any number that is fixed for the sample: it decides how objects are rounded.
-struct amount sample_weight(uint64_t size, uint64_t interval, uint64_t identity);
+enum { DITHER_BITS = 12 };
+
+// `dither` is a random number of DITHER_BITS, fixed for the sample, that decides how to round.
+struct amount sample_weight(uint64_t size, uint64_t interval, unsigned dither);
 
 static inline struct amount amount_plus(struct amount a, struct amount b) {
   return (struct amount){a.objects + b.objects, a.bytes + b.bytes};

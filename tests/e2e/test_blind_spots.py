@@ -1,0 +1,58 @@
+"""Profiles and the summary say what they could not see, and say nothing when they saw it all."""
+
+import re
+
+from harness import MIB, Profile, compile_program, execute, profile_run, wait_until
+from live import Puppet
+
+
+def test_a_whole_profile_says_so(tmp_path):
+    result, profile = profile_run(tmp_path, compile_program("puppet.c"), "keep a 100 1000000")
+    for said in ("lost events: 0", "cut stacks: 0.0% of live bytes", "processes not followed: 0"):
+        assert said in profile.comments and said in result.stderr
+        assert said in Profile(tmp_path / "out" / "peak.pb.gz").comments
+    assert not profile.warnings and "warning" not in result.stderr
+
+
+def test_the_share_of_cut_stacks_is_given(tmp_path):
+    (source := tmp_path / "deep.c").write_text("""
+        #include <stdlib.h>
+        void *volatile kept;
+        void dive(int depth) { if (depth > 0) dive(depth - 1); else kept = malloc(1 << 20); }
+        int main(void) { dive(200); kept = malloc(3 << 20); }""")
+    result, profile = profile_run(tmp_path, compile_program(source, "-O0"), flags=["-i", 1])
+    assert "cut stacks: 25.0% of live bytes" in profile.comments
+    assert "25% of the live bytes have cut stacks" in result.stderr
+
+
+def test_an_allocator_linked_into_the_executable_is_named(tmp_path):
+    archive = execute("cc", "-print-file-name=libjemalloc_pic.a").stdout.strip()
+    result, profile = profile_run(tmp_path, compile_program("puppet.c", archive, "-lm"))
+    assert re.search("allocator linked into the executable.*Link the allocator dynamically",
+                     " ".join(profile.warnings))
+    assert "linked into the executable" in result.stderr
+
+
+def test_memory_that_bypasses_malloc_is_named(stage):
+    stage.collector()
+    host = stage.puppet()
+    host.do(f"map {200 * MIB}")
+    warning, = wait_until(lambda: stage.dump().warnings, "the memory to be measured")
+    assert "of anonymous memory" in warning and "heapprof.h" in warning
+
+
+def test_a_program_that_cannot_be_followed_is_counted_and_its_forerunners_heap_is_gone(stage):
+    host = Puppet(stage, [stage.heapprof, "run", "-i", 1, "-o", "out", "--socket", stage.socket,
+                          "--", "env", "-i", stage.program])
+    wait_until(lambda: not stage.pids(), "the exec to be noticed")
+    host.finish()
+    profile = Profile(stage.folder / "out" / "exit.pb.gz")
+    assert "processes not followed: 1" in profile.comments
+    assert "lacks LD_PRELOAD" in " ".join(profile.warnings)
+    assert profile.total() == 0 < profile.total(value="alloc_space")
+
+
+def test_a_collector_that_nobody_reached_says_so(stage):
+    collector = stage.collector()
+    collector.stop()
+    assert "no process connected" in collector.log.read_text()

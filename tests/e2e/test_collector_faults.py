@@ -1,0 +1,159 @@
+"""Hosts run on, and the heap comes right, whatever happens to the collector."""
+
+import re
+import resource
+import time
+
+import pytest
+
+from harness import Profile, execute, heapprof, wait_until
+from live import needs_root, sites
+
+# At -i 1, far more events than an outbox holds.
+FLOOD = "churn 150000"
+
+
+def wait_for_heap(stage, host, expected):
+    """A replay comes with the next sampled call, once the collector has caught up."""
+    def is_right():
+        host.do("churn 1")
+        profile = stage.dump()
+        return sites(profile) == expected and "not caught up" not in profile.text and profile
+
+    return wait_until(is_right, f"the heap to be {expected}")
+
+
+def lost_events(profile):
+    return int(re.search(r"^Comment: lost events: (\d+)$", profile.text, re.M)[1])
+
+
+def change_heap_during_outage(host):
+    host.do(FLOOD, "free b", "keep c 30 100", FLOOD)
+
+
+@pytest.mark.parametrize("transport", ["socket", "shm"])
+def test_frozen(stage, transport):
+    collector = stage.collector()
+    host = stage.puppet(env={"HEAPPROF_TRANSPORT": transport})
+    host.do("keep a 10 100", "keep b 20 100")
+    assert sites(stage.dump()) == [1000, 2000, 0]
+    collector.freeze()
+    change_heap_during_outage(host)
+    collector.thaw()
+    assert "not caught up" in " ".join(stage.dump().warnings)
+    profile = wait_for_heap(stage, host, [1000, 0, 3000])
+    assert lost_events(profile) > 0 and "replay restored" in " ".join(profile.warnings)
+    assert [profile.total(f"site_{site}", "alloc_space") for site in "abc"] == [1000, 2000, 3000]
+
+
+def test_a_frozen_collector_is_waited_for_once(stage):
+    collector = stage.collector()
+    host = stage.puppet()
+    stage.pids()
+    collector.freeze()
+
+    def sleeps():
+        with open(f"/proc/{host.pid}/status") as status:
+            return int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", status.read(), re.M)[1])
+
+    start = sleeps()
+    host.do(FLOOD)
+    after_first = sleeps()
+    host.do("churn 1000000")
+    # Waiting is done in naps of 5 ms, so 100 ms is 20 of them. Each command is one more sleep.
+    assert after_first - start <= 20 + 2 and sleeps() - after_first <= 2
+
+
+def test_killed_and_restarted(stage):
+    collector = stage.collector()
+    host = stage.puppet()
+    host.do("keep a 10 100", "keep b 20 100")
+    stage.pids()
+    collector.kill()
+    change_heap_during_outage(host)
+    collector = stage.collector()
+    wait_for_heap(stage, host, [1000, 0, 3000])
+    host.do("free a")
+    host.finish()
+    assert sites(collector.stop()) == [0, 0, 3000]
+
+
+def test_one_sampled_call_after_a_restart_is_enough(stage):
+    collector = stage.collector()
+    host = stage.puppet()
+    host.do("keep a 10 100")
+    for round_number in (1, 2, 3):
+        collector.kill()
+        collector = stage.collector()
+        time.sleep(0.1)
+        host.do("keep b 1 100")
+        assert sites(stage.dump()) == [1000, 100 * round_number, 0]
+
+
+def test_started_late_with_a_heap_larger_than_the_outbox(stage):
+    host = stage.puppet()
+    host.do("keep a 300000 16", "keep b 20 100", "free b", "fork", "keep c 1 100")
+    stage.collector()
+    wait_for_heap(stage, host, [4800000, 0, 100])
+    host.do("exit")
+    wait_for_heap(stage, host, [4800000, 0, 0])
+
+
+def test_a_host_that_dies_unheard_is_marked_as_out_of_date(stage):
+    collector = stage.collector()
+    host = stage.puppet()
+    collector.freeze()
+    host.do(FLOOD)
+    host.process.kill()
+    host.process.wait()
+    collector.thaw()
+    profile = collector.stop()
+    assert lost_events(profile) > 0 and "out of date" in " ".join(profile.warnings)
+    assert "out of date" in collector.log.read_text()
+
+
+def test_a_host_that_lived_and_died_during_a_freeze_loses_nothing(stage):
+    collector = stage.collector()
+    collector.freeze()
+    host = stage.puppet()
+    host.do("keep a 10 100", "keep b 1 100", "free b")
+    host.process.kill()
+    host.process.wait()
+    collector.thaw()
+    profile = collector.stop()
+    assert sites(profile) == [1000, 0, 0] and not profile.warnings
+
+
+def test_a_client_does_not_hang_on_a_frozen_collector(stage):
+    stage.collector().freeze()
+    assert "did not answer" in heapprof("ps", "--socket", stage.socket, status=2).stderr
+
+
+def test_a_restarted_collector_keeps_the_earlier_profiles(stage):
+    for site in "ab":
+        collector = stage.collector()
+        stage.puppet().do(f"keep {site} 1 100")
+        latest = collector.stop()
+    assert sites(Profile(collector.output / "earlier.1" / "exit.pb.gz")) == [100, 0, 0]
+    assert latest.total("site_b") == 100
+
+
+def test_a_failed_write_leaves_the_earlier_profiles_whole(stage):
+    host = stage.run_puppet("-i", 1)
+    host.do("keep a 1 100")
+    host.finish()
+    before = {path.name: path.read_bytes() for path in (stage.folder / "out").iterdir()}
+    host = stage.run_puppet("-i", 1, "--force")
+    resource.prlimit(host.process.pid, resource.RLIMIT_FSIZE, (100, 100))
+    assert "cannot write out/exit.pb.gz: File too large" in host.finish(status=2)
+    assert {path.name: path.read_bytes() for path in (stage.folder / "out").iterdir()} == before
+
+
+@needs_root
+def test_a_full_disk_is_named_and_leaves_no_broken_file(stage):
+    script = ('mkdir disk && mount -t tmpfs -o size=64k none disk && '
+              '"$0" run -o disk/out -- sh -c "cat /dev/zero >disk/out/filler"; ls -A disk/out')
+    result = execute("unshare", "--mount", "sh", "-c", script, stage.heapprof, cwd=stage.folder)
+    assert "cannot write disk/out/exit.pb.gz: No space left on device" in result.stderr
+    assert not {"exit.pb.gz", "peak.pb.gz"} & set(result.stdout.split())
+    assert ".tmp" not in result.stdout
