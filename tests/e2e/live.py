@@ -57,8 +57,8 @@ class Stage(contextlib.ExitStack):
         return Puppet(self, [self.program], env=settings, **options)
 
     def run_puppet(self, *flags, **options):
-        """The puppet under `heapprof run`, which writes into out/."""
-        command = [self.heapprof, "run", "-o", "out", *flags, "--", self.program]
+        """The puppet under `heapprof run`, which writes into run/."""
+        command = [self.heapprof, "run", "-o", "run", *flags, "--", self.program]
         return Puppet(self, command, stderr=subprocess.PIPE, **options)
 
     def dump(self, *flags, **options):
@@ -111,8 +111,7 @@ class Puppet:
     def do(self, *lines):
         for line in lines:
             print(line, file=self.process.stdin, flush=True)
-            self.pid, result = map(int, self.process.stdout.readline().split())
-        return result
+            self.pid = int(self.process.stdout.readline())
 
     def finish(self, status=0):
         """Returns what was written to stderr, if that was captured."""

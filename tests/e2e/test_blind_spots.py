@@ -1,6 +1,7 @@
 """Profiles and the summary say what they could not see, and say nothing when they saw it all."""
 
 import re
+import subprocess
 
 from harness import MIB, Profile, compile_program, execute, profile_run, wait_until
 from live import Puppet
@@ -43,7 +44,7 @@ def test_memory_that_bypasses_malloc_is_named(stage):
 
 def test_a_program_that_cannot_be_followed_is_counted_and_its_forerunners_heap_is_gone(stage):
     host = Puppet(stage, [stage.heapprof, "run", "-i", 1, "-o", "out", "--socket", stage.socket,
-                          "--", "env", "-i", stage.program])
+                          "--", "env", "-i", stage.program], stderr=subprocess.PIPE)
     wait_until(lambda: not stage.pids(), "the exec to be noticed")
     host.finish()
     profile = Profile(stage.folder / "out" / "exit.pb.gz")

@@ -142,11 +142,11 @@ def test_a_failed_write_leaves_the_earlier_profiles_whole(stage):
     host = stage.run_puppet("-i", 1)
     host.do("keep a 1 100")
     host.finish()
-    before = {path.name: path.read_bytes() for path in (stage.folder / "out").iterdir()}
+    before = {path.name: path.read_bytes() for path in (stage.folder / "run").iterdir()}
     host = stage.run_puppet("-i", 1, "--force")
     resource.prlimit(host.process.pid, resource.RLIMIT_FSIZE, (100, 100))
-    assert "cannot write out/exit.pb.gz: File too large" in host.finish(status=2)
-    assert {path.name: path.read_bytes() for path in (stage.folder / "out").iterdir()} == before
+    assert "cannot write run/exit.pb.gz: File too large" in host.finish(status=2)
+    assert {path.name: path.read_bytes() for path in (stage.folder / "run").iterdir()} == before
 
 
 @needs_root

@@ -80,7 +80,7 @@ def test_signals_are_passed_on(stage, number):
     host.do("keep a 3 100")
     host.process.send_signal(number)
     assert host.process.wait(30) == 128 + number
-    assert sites(Profile(stage.folder / "out" / "exit.pb.gz")) == [300, 0, 0]
+    assert sites(Profile(stage.folder / "run" / "exit.pb.gz")) == [300, 0, 0]
 
 
 def test_ctrl_c_reaches_the_command_once_and_then_ends_the_wait_for_descendants(stage):

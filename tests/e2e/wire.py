@@ -12,6 +12,7 @@ import time
 REPLAY_BEGIN, REPLAY_END, MODULE, STACK, ALLOC, RESTORE, FREE = range(1, 8)
 HAS_OUTBOX = 1
 RING_OFFSET = 128
+HELLO = struct.Struct("<8sIIIiQQQQ32s16s256sQQ")
 
 
 def record(kind, identifier, body):
@@ -20,10 +21,9 @@ def record(kind, identifier, body):
 
 
 def hello(version=1, flags=0, interval=1, name=b"impostor", extra=b""):
-    image = random.getrandbits(64)
-    return struct.pack("<8sIIIiQQQQ32s16s256s", b"HEAPPROF", version, 360 + len(extra), flags,
-                       os.getpid(), interval, image, image, time.monotonic_ns(), b"", name,
-                       name) + extra
+    image, now = random.getrandbits(64), time.monotonic_ns()
+    return HELLO.pack(b"HEAPPROF", version, HELLO.size + len(extra), flags, os.getpid(), interval,
+                      image, image, now, b"", name, name, 0, now) + extra
 
 
 def status(kind, now=None):
@@ -32,7 +32,7 @@ def status(kind, now=None):
 
 def module(identifier, start, end, path, build_id=b""):
     return record(MODULE, identifier, struct.pack(
-        "<QQQBB6x32s", start, end, start, 1, len(build_id), build_id) + path + b"\0")
+        "<QQQQBB6x32s", start, end, start, 0, 1, len(build_id), build_id) + path + b"\0")
 
 
 def stack(identifier, frames, module_id=0):

@@ -31,8 +31,8 @@ static size_t feed(struct process *process, const uint8_t *data, size_t size) {
     char *path = ((struct wire_module *)record)->path;
     path[0] = '\0';
   }
-  bool is_slow = record->type == WIRE_STACK && record->id > HIGHEST_STACK_ID &&
-                 record->id < WIRE_MAX_STACKS;
+  bool is_slow =
+      record->type == WIRE_STACK && record->id > HIGHEST_STACK_ID && record->id < WIRE_MAX_STACKS;
   if (!is_slow && record_apply(process, record) != NULL)
     heap_end_process(process, PROCESS_REPLACED, 0);
   free(record);

@@ -1,7 +1,7 @@
 // A host that does what it is told on stdin, a line at a time, and answers with its pid.
 //   keep SITE COUNT SIZE   allocate under the function site_a, site_b or site_c
 //   free SITE              free all of a site's blocks
-//   churn COUNT            allocate and free; the answer adds the longest pair, in microseconds
+//   churn COUNT            allocate and free
 //   map SIZE               touch anonymous memory that no allocator knows
 //   fork                   the child takes over the conversation until it is told to exit
 //   exit
@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 struct block {
@@ -29,22 +28,11 @@ DEFINE_SITE(site_a, 0)
 DEFINE_SITE(site_b, 1)
 DEFINE_SITE(site_c, 2)
 
-static long microseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
-__attribute__((noinline)) static long churn(size_t count) {
-  long longest = 0;
+__attribute__((noinline)) static void churn(size_t count) {
   for (size_t i = 0; i < count; i++) {
-    long start = microseconds();
     void *volatile block = malloc(1000);
     free(block);
-    long taken = microseconds() - start;
-    longest = taken > longest ? taken : longest;
   }
-  return longest;
 }
 
 static void release(struct block **list) {
@@ -52,7 +40,7 @@ static void release(struct block **list) {
     *list = block->next;
 }
 
-static long obey(const char *line) {
+static void obey(const char *line) {
   static void (*const keep[])(size_t) = {site_a, site_b, site_c};
   char site = 'a';
   size_t count, size;
@@ -62,7 +50,7 @@ static long obey(const char *line) {
   } else if (sscanf(line, "free %c", &site) == 1) {
     release(&sites[site - 'a']);
   } else if (sscanf(line, "churn %zu", &count) == 1) {
-    return churn(count);
+    churn(count);
   } else if (sscanf(line, "map %zu", &size) == 1) {
     memset(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, size);
   } else if (strcmp(line, "fork\n") == 0) {
@@ -71,7 +59,6 @@ static long obey(const char *line) {
   } else {
     exit(strcmp(line, "exit\n") == 0 ? 0 : 1);
   }
-  return 0;
 }
 
 // Arguments are obeyed before stdin. Neither stream has a buffer, so no line allocates by itself.
@@ -81,8 +68,8 @@ int main(int argc, char **argv) {
   for (int i = 1; i < argc; i++)
     obey(argv[i]);
   for (char line[256]; fgets(line, sizeof line, stdin) != NULL;) {
-    long result = obey(line);
-    printf("%d %ld\n", getpid(), result);
+    obey(line);
+    printf("%d\n", getpid());
   }
   return 0;
 }

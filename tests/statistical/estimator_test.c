@@ -28,7 +28,8 @@ static struct amount estimate(const struct workload *work, uint64_t interval, ui
       continue;
     sampler_redraw(&sampler, interval);
     if (i % work->size_count < work->counted)
-      sum = amount_plus(sum, sample_weight(size, interval, hash_mix(~identity) >> (64 - DITHER_BITS)));
+      sum = amount_plus(sum,
+                        sample_weight(size, interval, hash_mix(~identity) >> (64 - DITHER_BITS)));
   }
   return sum;
 }
@@ -54,7 +55,8 @@ static void expect_unbiased(const struct workload *work, uint64_t interval) {
   }
   assert_true(fabs(byte_error) <= STANDARD_ERRORS * sqrt(byte_variance / TRIALS));
   assert_true(fabs(object_error) <= STANDARD_ERRORS * sqrt(object_variance / TRIALS));
-  assert_true(fabs(squares - byte_variance) <= STANDARD_ERRORS * sqrt(2.0 / TRIALS) * byte_variance);
+  assert_true(fabs(squares - byte_variance) <=
+              STANDARD_ERRORS * sqrt(2.0 / TRIALS) * byte_variance);
   assert_true(byte_variance <= bytes * (double)interval);
 
   struct amount exact = estimate(work, 1, 0);
@@ -98,7 +100,8 @@ TEST(thousands_of_short_threads) {
 
 TEST(the_smallest_and_largest_intervals) {
   expect_unbiased(&(struct workload){SIZES(1, 2, 3), 3000, SIZE_MAX, 3}, 2);
-  expect_unbiased(&(struct workload){SIZES(UINT64_C(1) << 36), 3000, SIZE_MAX, 1}, UINT64_C(1) << 40);
+  expect_unbiased(&(struct workload){SIZES(UINT64_C(1) << 36), 3000, SIZE_MAX, 1}, UINT64_C(1)
+                                                                                       << 40);
 }
 
 int main(void) {

@@ -100,7 +100,8 @@ static struct amount live_and_allocated(struct heap *heap, struct snapshot_reque
 
 static uint64_t view_total(struct heap *heap, enum snapshot_view view, const struct process *only) {
   uint64_t allocated;
-  return live_and_allocated(heap, (struct snapshot_request){.view = view, .only = only}, &allocated).bytes;
+  return live_and_allocated(heap, (struct snapshot_request){.view = view, .only = only}, &allocated)
+      .bytes;
 }
 
 static void compare(struct world *world, struct model_process *changed) {

@@ -48,9 +48,9 @@ static void expect_clean(const char *raw, const char *expected) {
 TEST(cleaning_keeps_text_and_escapes_the_rest) {
   expect_clean("operator<<(\u00e9\u4e16\U0001f600)", "operator<<(\u00e9\u4e16\U0001f600)");
   expect_clean("\033[2J\n\x7f", "\\x1b[2J\\x0a\\x7f");
-  expect_clean("\xc2\x9b", "\\xc2\\x9b");                               // a C1 control
+  expect_clean("\xc2\x9b", "\\xc2\\x9b");                            // a C1 control
   expect_clean("\xff\xc0\x80\xe4\xb8", "\\xff\\xc0\\x80\\xe4\\xb8"); // stray, overlong, cut short
-  expect_clean("\xed\xa0\x80", "\\xed\\xa0\\x80");                      // a surrogate
+  expect_clean("\xed\xa0\x80", "\\xed\\xa0\\x80");                   // a surrogate
 }
 
 TEST(sizes_and_durations_are_short) {
