@@ -1,0 +1,105 @@
+"""The parts of the suite that run whole programs."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from figures import Figure
+from micro import setups_of
+from setups import (HEAPTRACK, JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN,
+                    TCMALLOC_SAMPLER, Job, wait_for_file)
+from suite import Suite
+
+WORKLOADS = Path(__file__).resolve().parents[1] / "workloads"
+
+PROFILERS = {
+    "heapprof": (PLAIN.tracked(), PLAIN),
+    "heapprof on jemalloc": (ON_JEMALLOC.tracked(), ON_JEMALLOC),
+    "jemalloc's profiler": (JEMALLOC_PROFILER, ON_JEMALLOC),
+    "tcmalloc's sampler": (TCMALLOC_SAMPLER, ON_TCMALLOC),
+}
+
+
+def python(scale: float) -> Job:
+    return Job([sys.executable, "-s", str(WORKLOADS / "round_trip.py"), str(int(50000 * scale))],
+               {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "1"})
+
+
+def sqlite(scale: float) -> Job:
+    return Job(["sqlite3", "-bail", ":memory:", f".parameter set @rows {int(200000 * scale)}",
+                f".read '{WORKLOADS / 'insert_and_index.sql'}'"])
+
+
+def compiler(_: float) -> Job:
+    """The compiler proper, since heaptrack would not follow g++ into it."""
+    plan = subprocess.run(["g++", "-###", "-O2", "-S", "-o", "out.s", WORKLOADS / "word_count.cc"],
+                          check=True, capture_output=True, text=True).stderr
+    return Job(shlex.split(next(line for line in plan.splitlines() if "cc1plus" in line)))
+
+
+def redis(scale: float) -> Job:
+    def load(folder: Path) -> None:
+        wait_for_file(folder / "redis")
+        for client in (["redis-benchmark", "-n", str(int(80000 * scale)), "-P", "32", "-c", "4",
+                        "-r", "100000", "-d", "100", "-t", "set,get,lpush,hset"],
+                       ["redis-cli", "shutdown", "nosave"]):
+            subprocess.run([client[0], "-s", str(folder / "redis"), *client[1:]], check=True,
+                           stdout=subprocess.DEVNULL)
+
+    return Job(["redis-server", "--port", "0", "--unixsocket", "redis", "--save", ""], client=load)
+
+
+PROGRAMS: dict[str, Callable[[float], Job]] = {
+    "python3": python, "sqlite3": sqlite, "g++": compiler, "redis": redis}
+
+
+def jobs(suite: Suite, scale: float) -> dict[str, Job]:
+    if suite.smoke:
+        return {"sqlite3": sqlite(0.2)}
+    return {name: program(scale) for name, program in PROGRAMS.items()}
+
+
+def program_instructions(suite: Suite) -> None:
+    table = suite.table("Instructions added to whole programs, %")
+    for name, job in jobs(suite, 0.3).items():
+        # Cachegrind counts as callgrind does, and sooner, since it keeps no call graph.
+        counts = suite.count_instructions(job, setups_of(PROFILERS),
+                                          ["--tool=cachegrind", "--cache-sim=no"])
+        for column, (profiled, plain) in PROFILERS.items():
+            table.put(name, column, (counts[profiled][0] / counts[plain][0] - 1) * 100)
+    for name, limit in ("python3", 1.8), ("sqlite3", 0.6):
+        suite.at_most(limit, f"Instructions added to {name}, %",
+                      table.rows[name]["heapprof"].median)
+
+
+def programs(suite: Suite) -> None:
+    table = suite.table("CPU time of whole programs, profiled over unprofiled")
+    extra = suite.table("The same runs under heapprof, in milliseconds")
+    for name, job in jobs(suite, 1).items():
+        costs = suite.interleave(job, setups_of(PROFILERS), rounds=7)
+        cpu = {setup: Figure.of(cost.cpu for cost in runs) for setup, runs in costs.items()}
+        for column, (profiled, plain) in PROFILERS.items():
+            table.put(name, column, cpu[profiled] / cpu[plain])
+        tracked = costs[PLAIN.tracked()]
+        draining = Figure.of(cost.draining_cpu for cost in tracked)
+        extra.put(name, "the program's CPU", cpu[PLAIN.tracked()] * 1000)
+        extra.put(name, "the collector's CPU meanwhile", draining * 1000)
+        extra.put(name, "its CPU to name and write profiles",
+                  (Figure.of(cost.collector_cpu for cost in tracked) - draining) * 1000)
+
+
+def every_block(suite: Suite) -> None:
+    table = suite.table("Recording every block: time until the profile is written, over unprofiled")
+    setups = {"heapprof -i 1": PLAIN.tracked(interval="1"), "heaptrack": HEAPTRACK}
+    for name, job in jobs(suite, 1).items():
+        costs = suite.interleave(job, [PLAIN, *setups.values()], rounds=3)
+        wall = {setup: Figure.of(cost.wall for cost in runs) for setup, runs in costs.items()}
+        cpu = {setup: Figure.of(cost.cpu + cost.collector_cpu for cost in runs)
+               for setup, runs in costs.items()}
+        for clock, times in ("wall", wall), ("all CPU", cpu):
+            for column, setup in setups.items():
+                table.put(name, f"{column}, {clock}", times[setup] / times[PLAIN])
+        suite.at_least(2, f"Speed of {name} with -i 1 over its speed under heaptrack",
+                       (wall[HEAPTRACK] / wall[setups["heapprof -i 1"]]).median)
