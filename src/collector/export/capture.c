@@ -10,6 +10,7 @@
 
 struct capture {
   struct snapshot *live, *peak;
+  bool has_peak;
   struct recording *recording; // without its profiles, and its processes without their strings
   ARRAY(struct process_texts) texts;
 };
@@ -53,36 +54,52 @@ static void add_process(struct capture *capture, const struct process *process, 
   ARRAY_ADD(capture->texts, texts);
 }
 
-// A tally with generated code has several rows, and the first takes its history.
+// For the rows that have none yet. A tally with generated code has several rows, all in one slice,
+// and the first takes its history.
 static void add_histories(struct capture *capture) {
   struct map split_tallies = {0};
-  ARRAY_RESERVE(capture->recording->histories, capture->live->rows.count);
-  ARRAY_EACH(row, capture->live->rows) {
+  for (size_t i = capture->recording->histories.count; i < capture->live->rows.count; i++) {
+    struct snapshot_row *row = &capture->live->rows.items[i];
     uint64_t hash = hash_mix((uintptr_t)row->tally);
     bool is_first = map_find(&split_tallies, hash, NULL, NULL) == NULL;
     if (is_first && row->stack->has_generated_code)
       map_add(&split_tallies, hash, row);
-    ARRAY_ADD(
-        capture->recording->histories,
-        (struct sample_history){is_first ? history_copy(row->tally->history) : NULL, row->process});
+    struct history *history = is_first ? history_copy(row->tally->history) : NULL;
+    ARRAY_ADD(capture->recording->histories, (struct sample_history){history, row->process});
   }
   map_clear(&split_tallies);
 }
 
-struct capture *capture_take(struct heap *heap, const struct snapshot_request *request) {
+struct capture *capture_begin(struct heap *heap, const struct snapshot_request *request) {
   struct capture *capture = NEW(struct capture);
   struct snapshot_request at_peak = *request;
   at_peak.view = VIEW_PEAK;
-  capture->live = snapshot_take(heap, request);
-  capture->peak = snapshot_take(heap, &at_peak);
+  capture->live = snapshot_begin(heap, request);
+  capture->peak = snapshot_begin(heap, &at_peak);
   capture->recording = recording_new(NULL, NULL);
+  return capture;
+}
+
+// The processes come last, so that no history outlasts its process.
+bool capture_continue(struct capture *capture, size_t tallies) {
+  if (!capture->has_peak && !(capture->has_peak = snapshot_continue(capture->peak, tallies)))
+    return false;
+  bool whole = snapshot_continue(capture->live, tallies);
+  add_histories(capture);
+  if (!whole)
+    return false;
   capture->recording->duration = capture->live->duration;
   capture->recording->peak_time = capture->peak->duration;
   uint64_t now = clock_now();
-  ARRAY_EACH(process, heap->processes)
-    if (snapshot_includes(request, *process))
+  ARRAY_EACH(process, capture->live->heap->processes)
+    if (snapshot_includes(&capture->live->request, *process))
       add_process(capture, *process, now);
-  add_histories(capture);
+  return true;
+}
+
+struct capture *capture_take(struct heap *heap, const struct snapshot_request *request) {
+  struct capture *capture = capture_begin(heap, request);
+  capture_continue(capture, SIZE_MAX);
   return capture;
 }
 

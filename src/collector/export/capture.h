@@ -6,9 +6,13 @@
 #include "src/collector/export/snapshot.h"
 #include "src/collector/recording/recording.h"
 
-// These two are for the draining thread. The request's view is VIEW_LIVE or VIEW_EXIT.
+// These are for the draining thread. The request's view is VIEW_LIVE or VIEW_EXIT.
 struct capture *capture_take(struct heap *heap, const struct snapshot_request *request);
 void capture_free(struct capture *capture);
+
+// capture_take in slices, as for a snapshot.
+struct capture *capture_begin(struct heap *heap, const struct snapshot_request *request);
+bool capture_continue(struct capture *capture, size_t tallies);
 
 // Once only. The caller frees the recording, which does not depend on the capture.
 struct recording *capture_symbolize(struct capture *capture);

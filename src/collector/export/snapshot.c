@@ -74,18 +74,23 @@ static void visit_samples(const struct taking *taking, const struct process *pro
   }
 }
 
-static void add_process(const struct taking *taking, const struct process *process) {
+// Adds rows for up to `most` more of the process's tallies, and returns how many it took.
+static size_t add_tallies(const struct taking *taking, const struct process *process, size_t most) {
   struct snapshot *snapshot = taking->snapshot;
-  struct snapshot_process label = {.pid = process->pid};
-  memcpy(label.name, process->name, sizeof label.name);
-  ARRAY_ADD(snapshot->processes, label);
-  snapshot->interval = max_u64(snapshot->interval, process->interval);
-
+  size_t first = snapshot->next_tally, count = process->tallies.all.count - first;
   bool by_age = taking->request->older_than != 0;
-  if (by_age || process->generated_code != NULL)
-    visit_samples(taking, process);
-  ARRAY_EACH(item, process->tallies.all) {
-    struct tally *tally = *item;
+  if (first == 0) {
+    struct snapshot_process label = {.pid = process->pid};
+    memcpy(label.name, process->name, sizeof label.name);
+    ARRAY_ADD(snapshot->processes, label);
+    snapshot->interval = max_u64(snapshot->interval, process->interval);
+  }
+  if (first == 0 && (by_age || process->generated_code != NULL))
+    visit_samples(taking, process); // `scratch` cannot wait for another slice
+  else
+    count = min_u64(count, most);
+  for (; snapshot->next_tally < first + count; snapshot->next_tally++) {
+    struct tally *tally = process->tallies.all.items[snapshot->next_tally];
     struct amount allocated = tally->allocated;
     struct amount live = by_age ? tally->scratch : live_in_view(taking, tally);
     if (tally->site->stack->has_generated_code) {
@@ -96,10 +101,20 @@ static void add_process(const struct taking *taking, const struct process *proce
     add_row(snapshot, tally, tally->freed_time != 0 ? tally->freed_time : process->clock, allocated,
             live);
   }
+  return count;
 }
 
-struct snapshot *snapshot_take(struct heap *heap, const struct snapshot_request *request) {
+struct snapshot *snapshot_begin(struct heap *heap, const struct snapshot_request *request) {
   struct snapshot *snapshot = NEW(struct snapshot);
+  snapshot->heap = heap;
+  snapshot->request = *request;
+  heap->pins++;
+  return snapshot;
+}
+
+bool snapshot_continue(struct snapshot *snapshot, size_t tallies) {
+  struct heap *heap = snapshot->heap;
+  const struct snapshot_request *request = &snapshot->request;
   uint64_t now = clock_now();
   struct taking taking = {
       .snapshot = snapshot,
@@ -110,16 +125,30 @@ struct snapshot *snapshot_take(struct heap *heap, const struct snapshot_request 
   uint64_t moment = now;
   if (request->view == VIEW_PEAK && taking.total->peaks > 0)
     moment = min_u64(taking.born_by = taking.total->peak_time, now);
-  snapshot->heap = heap;
   snapshot->wall_time = clock_wall() - (now - moment);
   snapshot->duration = moment - min_u64(heap->start_time, moment);
 
-  ARRAY_EACH(process, heap->processes)
-    if (snapshot_includes(request, *process))
-      add_process(&taking, *process);
+  for (; snapshot->next_process < heap->processes.count; snapshot->next_process++) {
+    const struct process *process = heap->processes.items[snapshot->next_process];
+    if (!snapshot_includes(request, process))
+      continue;
+    if (tallies == 0)
+      return false;
+    tallies -= min_u64(add_tallies(&taking, process, tallies), tallies);
+    if (snapshot->next_tally < process->tallies.all.count)
+      return false;
+    snapshot->next_tally = 0;
+  }
+  heap->pins--;
   if (snapshot->interval == 0)
     snapshot->interval = DEFAULT_INTERVAL;
   blind_spots_describe(snapshot, request, now);
+  return true;
+}
+
+struct snapshot *snapshot_take(struct heap *heap, const struct snapshot_request *request) {
+  struct snapshot *snapshot = snapshot_begin(heap, request);
+  snapshot_continue(snapshot, SIZE_MAX);
   return snapshot;
 }
 

@@ -42,11 +42,18 @@ struct snapshot {
   ARRAY(char *) comments;
   uint64_t interval; // the largest among the processes
   uint64_t wall_time, duration;
+  struct snapshot_request request;
+  size_t next_process, next_tally; // how far the copy has come
 };
 
 // These two are for the draining thread.
 struct snapshot *snapshot_take(struct heap *heap, const struct snapshot_request *request);
 void snapshot_free(struct snapshot *snapshot);
+
+// snapshot_take in slices of about `tallies`, with events in between, so that its figures may be of
+// slightly different moments. Continue until that returns true: the heap is not tidied meanwhile.
+struct snapshot *snapshot_begin(struct heap *heap, const struct snapshot_request *request);
+bool snapshot_continue(struct snapshot *snapshot, size_t tallies);
 
 bool snapshot_includes(const struct snapshot_request *request, const struct process *process);
 

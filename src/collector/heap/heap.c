@@ -189,6 +189,8 @@ static void sum_up_oldest(struct heap *heap) {
 }
 
 void heap_tidy(struct heap *heap, uint64_t now) {
+  if (heap->pins > 0)
+    return;
   size_t kept = 0;
   ARRAY_EACH(item, heap->settling) {
     struct process *process = *item;

@@ -20,6 +20,7 @@ struct heap {
   struct map latest_by_pid, families;
   ARRAY(struct process *) settling; // ended, with their samples still in memory
 
+  size_t pins; // while there are any, no process or tally is freed or changes its index
   uint64_t images_seen, events;
   uint64_t refused; // processes that were turned away
   const char *refusal;

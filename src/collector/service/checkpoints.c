@@ -13,10 +13,8 @@
 // However large the recording, checkpoints take at most this part of a core.
 enum { PAUSE_PER_COST = 50 };
 
-static void save(struct job *job) {
+static void save(struct recording_job *job, struct recording *recording) {
   struct checkpoints *checkpoints = OWNER_OF(job, struct checkpoints, job);
-  uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
-  struct recording *recording = capture_symbolize(checkpoints->capture);
   recording->finished = false;
   size_t size;
   void *data = recording_encode(recording, &size);
@@ -26,20 +24,16 @@ static void save(struct job *job) {
         checkpoints->folder->path, strerror(-result));
   checkpoints->has_failed = result != 0;
   free(data);
-  recording_free(recording);
 
   ARRAY_EACH(count, checkpoints->stacks) {
     int proc = host_process_open(&count->identity);
     count->bytes = proc < 0 ? 0 : resident_thread_stacks(proc, count->threads);
     descriptor_close(&proc);
   }
-  checkpoints->cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
-static void finish(struct job *job) {
+static void finish(struct recording_job *job) {
   struct checkpoints *checkpoints = OWNER_OF(job, struct checkpoints, job);
-  capture_free(checkpoints->capture);
-  checkpoints->capture = NULL;
   ARRAY_EACH(count, checkpoints->stacks) {
     struct process *process = heap_find_pid(checkpoints->heap, count->identity.pid);
     if (process != NULL && process->identity.start_time == count->identity.start_time &&
@@ -50,28 +44,28 @@ static void finish(struct job *job) {
   memset(&checkpoints->stacks, 0, sizeof checkpoints->stacks);
 
   // One slow checkpoint is only a binary being read for the first time.
-  uint64_t now = clock_now(), cost = min_u64(checkpoints->cost, checkpoints->previous_cost);
+  uint64_t now = clock_now(), cost = min_u64(job->cost, checkpoints->previous_cost);
   uint64_t pause = min_u64((now - checkpoints->heap->start_time) / 8, LONGEST_PAUSE);
   checkpoints->due = now + max_u64(max_u64(pause, SHORTEST_PAUSE), cost * PAUSE_PER_COST);
-  checkpoints->previous_cost = checkpoints->cost;
+  checkpoints->previous_cost = job->cost;
 }
 
 void checkpoints_tick(struct checkpoints *checkpoints, struct heap *heap, struct worker *worker,
                       const struct output_folder *folder) {
   bool unchanged = heap->running == 0 && heap->images_seen == checkpoints->saved_images;
-  if (checkpoints->capture != NULL || (unchanged && !checkpoints->has_failed) ||
+  if (checkpoints->job.capture != NULL || (unchanged && !checkpoints->has_failed) ||
       clock_now() < max_u64(checkpoints->due, heap->start_time + SHORTEST_PAUSE / 2))
     return;
   checkpoints->heap = heap;
   checkpoints->folder = folder;
   checkpoints->saved_images = heap->running == 0 ? heap->images_seen : 0;
-  checkpoints->capture = capture_take(heap, &(struct snapshot_request){.view = VIEW_EXIT});
   ARRAY_EACH(item, heap->processes) {
     const struct process *process = *item;
     int64_t threads = process->chronicle.footprint.last.threads;
     if (process->state == PROCESS_RUNNING && threads > 1)
       ARRAY_ADD(checkpoints->stacks, (struct stack_count){process->identity, threads, 0});
   }
-  checkpoints->job = (struct job){.run = save, .done = finish};
-  worker_submit(worker, &checkpoints->job);
+  checkpoints->job = (struct recording_job){.use = save, .done = finish};
+  recording_job_start(&checkpoints->job, worker, heap,
+                      &(struct snapshot_request){.view = VIEW_EXIT});
 }

@@ -2,9 +2,8 @@
 #ifndef COLLECTOR_SERVICE_CHECKPOINTS_H
 #define COLLECTOR_SERVICE_CHECKPOINTS_H
 
-#include "src/collector/export/capture.h"
 #include "src/collector/export/output_folder.h"
-#include "src/collector/service/worker.h"
+#include "src/collector/service/recording_job.h"
 
 // Counting thread stacks is slow too, so it goes along with each checkpoint.
 struct stack_count {
@@ -14,12 +13,11 @@ struct stack_count {
 
 // Idle when all zeros.
 struct checkpoints {
-  struct job job;
+  struct recording_job job;
   struct heap *heap;
   const struct output_folder *folder;
-  struct capture *capture; // not NULL while the job is under way
   ARRAY(struct stack_count) stacks;
-  uint64_t due, cost, previous_cost;
+  uint64_t due, previous_cost;
   uint64_t saved_images; // how many had been seen, if all had ended at the last checkpoint
   bool has_failed;
 };

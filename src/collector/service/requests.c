@@ -112,38 +112,33 @@ static void serve_dump(struct collector *collector, struct client *client) {
   worker_submit(collector->worker, &dump->job);
 }
 
-struct recording_job {
-  struct job job;
+struct recording_reply {
+  struct recording_job job;
   struct client *client;
-  struct capture *capture;
   void *file;
   size_t size;
 };
 
-static void encode_recording(struct job *job) {
-  struct recording_job *work = OWNER_OF(job, struct recording_job, job);
-  struct recording *recording = capture_symbolize(work->capture);
-  work->file = recording_encode(recording, &work->size);
-  recording_free(recording);
+static void encode_recording(struct recording_job *job, struct recording *recording) {
+  struct recording_reply *reply = OWNER_OF(job, struct recording_reply, job);
+  reply->file = recording_encode(recording, &reply->size);
 }
 
-static void send_recording(struct job *job) {
-  struct recording_job *work = OWNER_OF(job, struct recording_job, job);
-  client_reply(work->client, json_object(), work->file, work->size);
-  capture_free(work->capture);
-  free(work->file);
-  free(work);
+static void send_recording(struct recording_job *job) {
+  struct recording_reply *reply = OWNER_OF(job, struct recording_reply, job);
+  client_reply(reply->client, json_object(), reply->file, reply->size);
+  free(reply->file);
+  free(reply);
 }
 
 static void serve_recording(struct collector *collector, struct client *client) {
   struct snapshot_request view = view_of(client);
   if (!select_process(collector, client, &view))
     return;
-  struct recording_job *work = NEW(struct recording_job);
-  work->job = (struct job){.run = encode_recording, .done = send_recording};
-  work->client = client;
-  work->capture = capture_take(collector->heap, &view);
-  worker_submit(collector->worker, &work->job);
+  struct recording_reply *reply = NEW(struct recording_reply);
+  reply->job = (struct recording_job){.use = encode_recording, .done = send_recording};
+  reply->client = client;
+  recording_job_start(&reply->job, collector->worker, collector->heap, &view);
 }
 
 void request_serve(struct collector *collector, struct client *client) {

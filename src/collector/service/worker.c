@@ -89,7 +89,10 @@ void worker_stop(struct worker *worker) {
   pthread_cond_signal(&worker->has_work);
   pthread_mutex_unlock(&worker->mutex);
   pthread_join(worker->thread, NULL);
-  collect_finished(&worker->wake_up);
+  // A finished job may submit its next step.
+  for (collect_finished(&worker->wake_up); worker->waiting.first != NULL;
+       collect_finished(&worker->wake_up))
+    work(worker);
   loop_close(worker->loop, &worker->wake_up);
   free(worker);
 }

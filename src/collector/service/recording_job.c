@@ -1,0 +1,39 @@
+#include "src/collector/service/recording_job.h"
+
+#include "src/collector/util/clock.h"
+
+// A millisecond or so.
+enum { TALLIES_PER_SLICE = 2048 };
+
+// Until the copy is whole, the trip to the other thread only lets a round of events in.
+static void run(struct job *step) {
+  struct recording_job *job = OWNER_OF(step, struct recording_job, job);
+  if (!job->copied)
+    return;
+  uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+  struct recording *recording = capture_symbolize(job->capture);
+  job->use(job, recording);
+  recording_free(recording);
+  job->cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static void advance(struct job *step) {
+  struct recording_job *job = OWNER_OF(step, struct recording_job, job);
+  if (!job->copied) {
+    job->copied = capture_continue(job->capture, TALLIES_PER_SLICE);
+    worker_submit(job->worker, step);
+    return;
+  }
+  capture_free(job->capture);
+  job->capture = NULL;
+  job->done(job);
+}
+
+void recording_job_start(struct recording_job *job, struct worker *worker, struct heap *heap,
+                         const struct snapshot_request *request) {
+  job->job = (struct job){.run = run, .done = advance};
+  job->worker = worker;
+  job->capture = capture_begin(heap, request);
+  job->copied = false;
+  advance(&job->job);
+}
