@@ -54,12 +54,14 @@ void code_table_add(struct code_table *table, struct code code, uint64_t size) {
     merge_pending(table);
 }
 
-static void visit_all(const struct code_table *table, uint64_t address, range_visitor *visit,
-                      void *context) {
+// Each level is older than the one before, so none need be searched once `*settled` is set. That
+// keeps the long history of a much reused address out of most searches.
+static void visit_newest(const struct code_table *table, uint64_t address, range_visitor *visit,
+                         void *context, struct code *const *settled) {
   ARRAY_EACH(range, table->pending)
     if (address - range->start < range->end - range->start)
       visit(range, context);
-  for (size_t i = 0; i < CODE_TABLE_LEVELS; i++)
+  for (size_t i = 0; i < CODE_TABLE_LEVELS && *settled == NULL; i++)
     range_table_visit(&table->levels[i], address, visit, context);
 }
 
@@ -89,7 +91,7 @@ static void weigh(const struct range *range, void *context) {
 
 static struct search search_at(struct code_table *table, uint64_t address, uint64_t time) {
   struct search search = {.codes = table->codes.items, .time = time};
-  visit_all(table, address, weigh, &search);
+  visit_newest(table, address, weigh, &search, &search.certain);
   return search;
 }
 
@@ -168,7 +170,7 @@ bool code_table_resolve(struct code_table *table, uint64_t address, uint64_t tim
   if (search.last_doubt == NULL || search.last_doubt <= code)
     return true;
   struct doubt doubt = {&search, code->name, search.last_doubt->name, NULL, false};
-  visit_all(table, address, collect_names, &doubt);
+  visit_newest(table, address, collect_names, &doubt, &(struct code *){NULL});
   if (doubt.oldest != doubt.newest || doubt.other != NULL) {
     const char *name = string_pool_take(table->strings, join_names(&doubt));
     *line = (struct source_line){name, name, string_pool_add(table->strings, ""), 0};

@@ -102,7 +102,17 @@ static bool everyone_may_read(int found, const struct stat *status) {
   return allowed;
 }
 
-static int find(int root, const char *path, int flags) {
+// Whether the file can also be reached by its real path, and not only through a link in /proc.
+static bool has_plain_path(int found) {
+  char *path = descriptor_path(found);
+  struct stat direct, status;
+  bool same = path != NULL && lstat(path, &direct) == 0 && fstat(found, &status) == 0 &&
+              same_inode(&direct, &status);
+  free(path);
+  return same;
+}
+
+static int find(int root, const char *path, int flags, bool trusted) {
   struct open_how how = {
       .flags = (unsigned)(O_PATH | O_CLOEXEC | flags),
       .resolve = RESOLVE_NO_MAGICLINKS | (root == OWN_ROOT ? 0 : RESOLVE_IN_ROOT),
@@ -111,15 +121,19 @@ static int find(int root, const char *path, int flags) {
   errno = EAGAIN; // which a rename anywhere on the machine can cause
   for (int tries = 0; fd < 0 && errno == EAGAIN && tries < 8; tries++)
     fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+  if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
+    return fd < 0 ? -errno : fd;
   // Old kernels, old container filters and qemu lack openat2.
-  if (fd < 0 && (errno == ENOSYS || errno == EPERM))
-    fd = openat(folder, root == OWN_ROOT ? path : path + strspn(path, "/"), (int)how.flags);
-  return fd < 0 ? -errno : fd;
+  fd = openat(folder, root == OWN_ROOT ? path : path + strspn(path, "/"), (int)how.flags);
+  if (fd < 0 || trusted || has_plain_path(fd))
+    return fd < 0 ? -errno : fd;
+  close(fd);
+  return -EACCES;
 }
 
 int host_file_find(const struct credentials *reader, int root, const char *path, int flags) {
   bool entered = reader_enter(reader); // if not, host_file_reopen is the judge
-  int fd = find(root, path, flags);
+  int fd = find(root, path, flags, reader_is_trusted(reader));
   if (entered)
     reader_leave(reader);
   return fd;

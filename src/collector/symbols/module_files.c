@@ -138,5 +138,8 @@ bool module_file_search(struct module_search *search) {
   descriptor_close(&attempt.process);
   if (search->problem == NULL && module->path[0] == '/') // the vDSO never had a file
     search->problem = "was deleted or moved before it could be read";
+  // The search had the collector's own rights then, so its outcome is not for the host's user.
+  if (search->problem != NULL && geteuid() != 0 && !reader_is_trusted(&search->host->reader))
+    search->problem = "is missing, has changed, or may not be read by everyone";
   return found;
 }
