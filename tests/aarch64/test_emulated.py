@@ -44,6 +44,7 @@ def test_each_shape_of_stack(tmp_path, frames, protection, mode):
     pytest.param({"qemu_flags": ["-cpu", "cortex-a72"]}, id="cpu-that-does-not-sign"),
     # With larger pages, qemu 7.2's SVE instructions fault on memory that is mapped.
     pytest.param({"qemu_flags": ["-p", 65536, "-cpu", "cortex-a72"]}, id="64k-pages"),
+    pytest.param({"qemu_flags": ["-E", "GLIBC_TUNABLES=glibc.mem.tagging=3"]}, id="tagged-heap"),
     pytest.param({"allocator": "libjemalloc.so.2"}, id="jemalloc"),
 ])
 def test_other_machines(tmp_path, options):

@@ -70,14 +70,15 @@ def test_frame_pointer_mode_is_whole_where_all_frames_have_one(tmp_path):
     assert "cut" not in shortest.labels
 
 
-def test_plugin_is_not_walked_by_the_rules_of_the_one_it_replaced(tmp_path):
+@pytest.mark.parametrize("mode", ["hybrid", "libunwind"])
+def test_plugin_is_not_walked_by_the_rules_of_the_one_it_replaced(tmp_path, mode):
     keepers = {"keep_in_first": 1000, "keep_in_other": 2000}
     plugins = [
         compile_program("replaced_plugin.c", "-shared", "-fPIC", "-fomit-frame-pointer",
                         f"-DKEEPER={name}", f"-DFRAME_SIZE={size}")
         for name, size in keepers.items()]
-    result, profile = profile_run(
-        tmp_path, compile_program("replaced_plugin.c"), *plugins * 3, flags=["-i", 1])
+    result, profile = profile_run(tmp_path, compile_program("replaced_plugin.c"), *plugins * 3,
+                                  flags=["-i", 1, "--unwind", mode])
     addresses = result.stdout.split()
     assert any(a == b for a, b in zip(addresses, addresses[1:])), "no address was reused"
     for name in keepers:

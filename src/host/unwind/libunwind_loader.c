@@ -12,6 +12,8 @@
 #define QUOTE(text) #text
 #define NAME_OF(macro) QUOTE(macro)
 
+enum { CACHED_ROWS = 1024 };
+
 // Stored with release in libunwind_load, so that a thread that acquires it sees the library whole.
 static _Atomic(const struct link_map *) module;
 
@@ -70,14 +72,18 @@ static unw_addr_space_t create_space(const struct link_map *library,
       loaded_elf_function(library, NAME_OF(unw_create_addr_space));
   __typeof__(unw_set_caching_policy) *set_caching =
       loaded_elf_function(library, NAME_OF(unw_set_caching_policy));
+  __typeof__(unw_set_cache_size) *set_cache_size =
+      loaded_elf_function(library, NAME_OF(unw_set_cache_size));
   void **slot = loaded_elf_import(library, "pipe2"), *displaced = refuse_pipe;
-  if (create == NULL || set_caching == NULL || (slot != NULL && !exchange_import(slot, &displaced)))
+  if (create == NULL || set_caching == NULL || set_cache_size == NULL ||
+      (slot != NULL && !exchange_import(slot, &displaced)))
     return NULL;
   unw_accessors_t padded[2] = {*accessors}; // later versions read more, which may be null
   unw_addr_space_t space = create(padded, 0);
-  // This counts as a first use. A cache would outlive dlclose, and make system calls at each step.
-  if (space != NULL)
-    set_caching(space, UNW_CACHE_NONE);
+  if (space != NULL) { // these count as a first use
+    bool has_cache = set_cache_size(space, CACHED_ROWS, 0) == 0;
+    set_caching(space, has_cache ? UNW_CACHE_GLOBAL : UNW_CACHE_NONE);
+  }
   if (slot != NULL)
     exchange_import(slot, &displaced);
   return space;
@@ -88,10 +94,11 @@ bool libunwind_start(struct libunwind *functions, const unw_accessors_t *accesso
   functions->init_remote = loaded_elf_function(library, NAME_OF(unw_init_remote));
   functions->step = loaded_elf_function(library, NAME_OF(unw_step));
   functions->get_reg = loaded_elf_function(library, NAME_OF(unw_get_reg));
+  functions->flush_cache = loaded_elf_function(library, NAME_OF(unw_flush_cache));
   functions->search_table =
       loaded_elf_function(library, NAME_OF(UNW_OBJ(dwarf_search_unwind_table)));
   if (functions->init_remote != NULL && functions->step != NULL && functions->get_reg != NULL &&
-      functions->search_table != NULL)
+      functions->flush_cache != NULL && functions->search_table != NULL)
     functions->space = create_space(library, accessors);
   return functions->space != NULL;
 }

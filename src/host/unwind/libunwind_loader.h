@@ -12,6 +12,7 @@ struct libunwind {
   __typeof__(unw_init_remote) *init_remote;
   __typeof__(unw_step) *step;
   __typeof__(unw_get_reg) *get_reg;
+  __typeof__(unw_flush_cache) *flush_cache;
   int (*search_table)(unw_addr_space_t, unw_word_t pc, unw_dyn_info_t *table, unw_proc_info_t *,
                       int need_unwind_info, void *argument);
 };

@@ -1,5 +1,7 @@
 #include "src/host/unwind/libunwind_step.h"
 
+#include <stdatomic.h>
+
 #include "src/host/unwind/cfi.h"
 #include "src/host/unwind/code.h"
 #include "src/host/unwind/libunwind_loader.h"
@@ -13,15 +15,33 @@ struct frame {
   struct stack_window stack;
   uintptr_t *registers;
   unsigned reads;
-  struct span program;        // the call frame instructions that libunwind is about to read
-  const uint8_t *replacement; // what it is shown instead
+  struct span program;  // the call frame instructions that libunwind is about to read
+  uint8_t *replacement; // what it is shown instead: room for MAX_PROGRAM
 };
 
 static struct libunwind libunwind; // guarded by the side stack's lock
 
+// Relaxed, since the loader's lock orders an unload before the load of any code in its place.
+static atomic_bool cache_is_stale;
+
+// libunwind 1.6 gives up on a function that signs its return address, so it is not told. The
+// signature is stripped afterwards.
+static bool hide_signing(struct frame *frame, uintptr_t pc) {
+  struct eh_entry entry;
+  if (!eh_entry_find(&frame->module.index, frame->module.entries, pc, &entry))
+    return false;
+  if (entry.program.end - entry.program.at <= MAX_PROGRAM) {
+    cfi_copy_without_signing(&entry, frame->replacement);
+    frame->program = (struct span){entry.program.at, entry.program.end};
+  }
+  return true;
+}
+
 static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *procedure,
                           int need_unwind_info, void *argument) {
   const struct code_module *module = &((struct frame *)argument)->module;
+  if (!hide_signing(argument, pc))
+    return -UNW_EINVAL;
   unw_dyn_info_t table = {
       .start_ip = pc,
       .end_ip = pc + 1,
@@ -42,20 +62,6 @@ static void release_procedure(unw_addr_space_t space, unw_proc_info_t *procedure
 static int find_no_dynamic_list(unw_addr_space_t space, unw_word_t *address, void *argument) {
   (void)space, (void)address, (void)argument;
   return -UNW_ENOINFO;
-}
-
-// libunwind 1.6 gives up on a function that signs its return address, so it is not told. The
-// signature is stripped afterwards.
-static bool hide_signing(struct frame *frame, uintptr_t pc, uint8_t *replacement) {
-  struct eh_entry entry;
-  if (!eh_entry_find(&frame->module.index, frame->module.entries, pc, &entry))
-    return false;
-  if (entry.program.end - entry.program.at <= MAX_PROGRAM) {
-    cfi_copy_without_signing(&entry, replacement);
-    frame->program = (struct span){entry.program.at, entry.program.end};
-    frame->replacement = replacement;
-  }
-  return true;
 }
 
 static void replace_program(const struct frame *frame, uintptr_t address, unw_word_t *word) {
@@ -96,7 +102,7 @@ static int access_no_float(unw_addr_space_t space, unw_regnum_t number, unw_fpre
   return -UNW_EBADREG;
 }
 
-static bool start(void) {
+static bool prepare(void) {
   static const unw_accessors_t accessors = {
       .find_proc_info = find_procedure,
       .put_unwind_info = release_procedure,
@@ -105,15 +111,23 @@ static bool start(void) {
       .access_reg = access_register,
       .access_fpreg = access_no_float,
   };
-  return libunwind.space != NULL || libunwind_start(&libunwind, &accessors);
+  if (libunwind.space == NULL && !libunwind_start(&libunwind, &accessors))
+    return false;
+  if (atomic_exchange_explicit(&cache_is_stale, false, memory_order_relaxed))
+    libunwind.flush_cache(libunwind.space, 0, 0);
+  return true;
+}
+
+void libunwind_forget_code(void) {
+  atomic_store_explicit(&cache_is_stale, true, memory_order_relaxed);
 }
 
 bool step_by_libunwind(struct cursor *cursor, uintptr_t registers[MACHINE_REGISTERS]) {
   uintptr_t callee[MACHINE_REGISTERS];
   uint8_t replacement[MAX_PROGRAM];
-  struct frame frame = {.stack = cursor->stack, .registers = callee};
-  if (cursor->sp_is_lower_bound || !start() || !code_find_module(cursor->pc, &frame.module) ||
-      frame.module.entries.end == 0 || !hide_signing(&frame, cursor->pc, replacement))
+  struct frame frame = {.stack = cursor->stack, .registers = callee, .replacement = replacement};
+  if (cursor->sp_is_lower_bound || !prepare() || !code_find_module(cursor->pc, &frame.module) ||
+      frame.module.entries.end == 0)
     return false;
   memcpy(callee, registers, sizeof callee);
   for (unsigned i = 0; cursor->interrupted && cursor->signal_frame && i < MACHINE_REGISTERS; i++)

@@ -9,4 +9,7 @@
 // changes neither, if libunwind cannot find the caller.
 bool step_by_libunwind(struct cursor *cursor, uintptr_t registers[MACHINE_REGISTERS]);
 
+// Makes the next step drop libunwind's cache. This one may be called on any stack.
+void libunwind_forget_code(void);
+
 #endif

@@ -39,6 +39,7 @@ void unwind_finish_setup(void) {
 
 void unwind_forget_code(void) {
   rule_cache_clear();
+  libunwind_forget_code();
 }
 
 static void take_easy_frames(struct walk *walk) {
