@@ -22,7 +22,7 @@ test-aarch64: all aarch64-programs
 
 else
 
-# Unit tests that need what qemu lacks (openat2, seccomp, exec of an aarch64 program) go here.
+# Unit tests that need what qemu lacks (seccomp, exec of an aarch64 program) go here.
 NOT_EMULATED :=
 EMULATED_TESTS = $(filter-out $(NOT_EMULATED:%=$(BUILD)/tests/unit/%_test),\
   $(filter $(BUILD)/tests/unit/%,$(CMOCKA_TESTS)))
