@@ -56,16 +56,19 @@ APART static void export_orders(void) {
     free(blocks[i]);
 }
 
-// The work follows the clock, so a busy machine does not change the rates.
+// The same calls in the same order every time, paced by the clock.
 APART static void serve(double seconds, double leak_rate) {
+  enum { STEPS = 1000 };
   uint64_t cached = 0, leaked = 0;
-  int exports = 0;
-  for (double start = now(), time; (time = now() - start) < seconds; usleep(2000)) {
-    while ((double)cached < 4 * CACHE_BLOCKS * time / seconds)
+  double start = now();
+  for (int step = 1; step <= STEPS; step++) {
+    double time = seconds * step / STEPS, wait = start + time - now();
+    usleep(wait > 0 ? (useconds_t)(wait * 1e6) : 0);
+    while (cached < UINT64_C(4) * CACHE_BLOCKS * step / STEPS)
       cache_insert(cached++);
     for (; (double)(leaked * BLOCK) < leak_rate * MIB * time; leaked++)
       open_session();
-    if (time > seconds * 0.6 && exports++ == 0)
+    if (step == STEPS * 3 / 5)
       export_orders();
   }
 }

@@ -11,8 +11,12 @@
 
 static void *volatile kept;
 
-APART static void *pool_take(size_t size) {
+APART static void pool_grow(size_t size) {
   kept = malloc(size);
+}
+
+APART static void *pool_take(size_t size) {
+  pool_grow(size);
   return kept;
 }
 

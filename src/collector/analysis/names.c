@@ -43,9 +43,10 @@ static char *append_bare(char *start, char *out, const char *text, const char *e
       out = mempcpy(out, text, literal);
       text += literal + (text[literal] == ' ' && text[literal + 1] == '<');
     } else if (strchr("<([", *text) != NULL) {
-      text = skip_brackets(text);
-      if (text == NULL)
-        break;
+      const char *after = skip_brackets(text);
+      if (after == NULL)
+        return mempcpy(out, text, (size_t)(end - text));
+      text = after;
     } else if (starts_with(text, "::<")) {
       text += 2;
     } else if (*text != ' ') {
@@ -63,20 +64,30 @@ static char *append_bare(char *start, char *out, const char *text, const char *e
 }
 
 static void drop_compiler_suffix(char *name) {
-  static const char *const suffixes[] = {".cold",      ".constprop.", ".isra.", ".llvm.",
-                                         ".lto_priv.", ".part.",      "@"};
+  static const char *const suffixes[] = {".cold", ".constprop", ".isra",
+                                         ".llvm", ".lto_priv",  ".part"};
   for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
     char *found = strstr(name, suffixes[i]);
-    size_t length = strlen(suffixes[i]);
-    if (found != NULL && found != name && (length == 1 || !isalpha((unsigned char)found[length])))
+    const char *rest = found == NULL ? NULL : found + strlen(suffixes[i]);
+    if (rest != NULL && found != name &&
+        (*rest == '.' ? isdigit((unsigned char)rest[1]) : *rest == '\0' && i == 0))
       *found = '\0';
   }
 }
 
+// Names from a JIT hold a path, and anything at all may be a symbol.
+static bool follows_a_grammar(const char *function) {
+  if (strstr(function, " /") || strstr(function, ":/") || starts_with(function, "py::") ||
+      starts_with(function, "JS:"))
+    return false;
+  if (*function == '<')
+    return skip_brackets(function) != NULL && starts_with(skip_brackets(function), "::");
+  return strchr(function, '(') != NULL || strstr(function, "::") != NULL ||
+         strpbrk(function, " <[") == NULL;
+}
+
 char *name_bare(const char *function) {
-  // Names from a JIT hold a path, and follow no language's grammar.
-  if (name_is_address(function) || strstr(function, " /") || strstr(function, ":/") ||
-      starts_with(function, "py::") || starts_with(function, "JS:"))
+  if (!follows_a_grammar(function))
     return must_copy_text(function);
   char *bare = must_alloc(strlen(function) + 1, 1), *out = bare;
   const char *rest = *function == '<' ? skip_brackets(function) : NULL;

@@ -1,0 +1,103 @@
+"""`heapprof check` as a gate, and `heapprof diff`."""
+
+import json
+import os
+import signal
+import time
+
+import pytest
+
+from harness import MIB, PROGRAMS, compile_program, heapprof, wait_until
+from recordings import assert_near, by_name, leaky_shop, record, report, running, sound_shop
+
+
+@pytest.mark.parametrize("limits, status, named", [
+    (["--max-peak", "1GiB", "--max-live", "300 MB"], 0, "the limit is 1.0 GiB"),
+    (["--max-peak", "600m", "--max-live", "300m"], 1, "export_orders"),
+    (["--max-live", "100M"], 1, "cache_insert"),
+    (["--no-growth"], 1, "open_session")])
+def test_limits(limits, status, named):
+    assert named in heapprof("check", leaky_shop(), *limits, status=status).stdout
+
+
+def test_a_cache_is_not_growth():
+    heapprof("check", sound_shop(), "--no-growth")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_suppressions(tmp_path, encoding):
+    file = tmp_path / "lsan.supp"
+    file.write_bytes("# Known\r\n\r\n  leak:^open_*n$  \r\nleak:stale".encode(encoding))
+    result = heapprof("check", leaky_shop(), "--no-growth", "--suppressions", file)
+    assert "MiB by leak:^open_*n$\nnothing matches leak:stale" in result.stdout
+
+
+def test_a_suppression_matches_any_frame_but_spares_the_peak(tmp_path):
+    file = tmp_path / "lsan.supp"
+    file.write_text("leak:serve\n")
+    heapprof("check", leaky_shop(), "--max-live", "100m", "--suppressions", file)
+    heapprof("check", leaky_shop(), "--max-peak", "500m", "--suppressions", file, status=1)
+    file.write_text("leak:serve\nopen_session\n")
+    result = heapprof("check", leaky_shop(), "--no-growth", "--suppressions", file, status=2)
+    assert 'line 2 is "open_session"' in result.stderr
+
+
+def test_a_gate_that_could_not_fail_is_an_error():
+    assert "needs a limit" in heapprof("check", leaky_shop(), status=2).stderr
+    result = heapprof("check", leaky_shop() / "exit.pb.gz", "--no-growth", status=2)
+    assert "one moment only" in result.stderr
+    unseen = record("env", "-u", "LD_PRELOAD", compile_program("shop.c"), 0.3)
+    assert "could not be followed" in heapprof("check", unseen, "--no-growth", status=2).stderr
+
+
+def test_lost_events_make_a_recording_incomplete(tmp_path):
+    out = tmp_path / "out"
+    with running(out, compile_program("shop.c"), 4, flags=["-i", "1k"]) as run:
+        wait_until((out / "recording.json.gz").exists, "a checkpoint")
+        os.kill(run.pid, signal.SIGSTOP)
+        time.sleep(1.5)
+        os.kill(run.pid, signal.SIGCONT)
+        assert run.wait(60) == 0
+    result = heapprof("check", out, "--max-live", "1T", status=2)
+    assert "events were lost" in result.stderr and "warning: shop" in result.stdout
+    # The replay neither counts a block twice nor makes it young again.
+    table = by_name(report(out))["load_catalog"]
+    assert (table["verdict"], max(table["timeline"])) == ("startup", table["live_bytes"])
+
+
+def diff(*arguments):
+    return json.loads(heapprof("diff", *arguments, "--format", "json").stdout)
+
+
+def test_diff_tells_a_leak_from_noise():
+    sites = by_name(diff(sound_shop(), leaky_shop()))
+    assert {name for name, site in sites.items() if not site["within_noise"]} == {"open_session"}
+    assert sites["cache_insert"]["change_bytes"] != 0
+    assert_near(sites["open_session"]["change_bytes"], sites["open_session"]["error_bytes"],
+                48 * MIB)
+    lines = heapprof("diff", sound_shop(), leaky_shop() / "exit.pb.gz").stdout.splitlines()
+    assert "open_session" in lines[3] and "noise" not in lines[3] and "noise" in lines[4]
+
+
+def test_two_dumps_of_one_process_share_their_samples(tmp_path):
+    socket = tmp_path / "socket"
+    with running(tmp_path / "out", compile_program("shop.c"), 60, 8, flags=["--socket", socket]):
+        wait_until((tmp_path / "out" / "recording.json.gz").exists, "a checkpoint")
+        for name in "before", "after":
+            time.sleep(1)
+            heapprof("dump", "--socket", socket, "-o", tmp_path / name)
+    sites = by_name(diff(tmp_path / "before", tmp_path / "after"))
+    assert sites["load_catalog"]["change_bytes"] == 0
+    assert sites["load_catalog"]["error_bytes"] < 1.1 * MIB  # between runs it is 16 MiB
+    assert not sites["open_session"]["within_noise"]
+
+
+def test_diff_survives_moved_lines(tmp_path):
+    moved = tmp_path / "wrapped.cc"
+    source = (PROGRAMS / "wrapped.cc").read_text()
+    moved.write_text("\n\n\n" + source.replace("60000", "61000"))
+    before = record(compile_program("wrapped.cc"), interval=1)
+    after = record(compile_program(moved, "-DMOVED"), interval=1)
+    changes = {site["name"]: site["change_bytes"] for site in diff(before, after)["sites"]}
+    assert {name: change for name, change in changes.items() if change} == {
+        "store::Index::operator<<": 1000}

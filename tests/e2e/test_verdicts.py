@@ -1,0 +1,89 @@
+"""Whether real programs get the right answer to "is it a leak, and where?"."""
+
+import subprocess
+
+import pytest
+
+from harness import MIB, Profile, compile_program, execute, heapprof, wait_until
+from recordings import (assert_near, by_name, leaky_shop, record, report, running, sound_shop,
+                        verdicts)
+
+
+def test_only_the_leak_is_growing():
+    result = report(leaky_shop())
+    assert verdicts(result) == {"load_catalog": "startup", "cache_insert": "plateau",
+                                "open_session": "growing", "export_orders": "transient"}
+    sites = by_name(result)
+    leak = sites["open_session"]
+    assert abs(leak["bytes_per_second"] - 4 * MIB) <= leak["error_bytes_per_second"] < MIB
+    for name, truth in [("load_catalog", 64), ("cache_insert", 96), ("open_session", 48)]:
+        assert_near(sites[name]["live_bytes"], sites[name]["error_bytes"], truth * MIB)
+
+
+def test_the_peak_holds_the_spike():
+    assert Profile(leaky_shop() / "peak.pb.gz").total("export_orders") == 512 * MIB
+    top = report(leaky_shop(), "--peak")["sites"][0]
+    assert (top["function"], top["live_bytes"], top["error_bytes"]) == (
+        "export_orders", 512 * MIB, 0)
+
+
+def test_ages_and_lifetimes_tell_the_kinds_apart():
+    sites = by_name(report(leaky_shop()))
+    for site in sites.values():
+        assert sum(site["live_bytes_by_age"]) == site["timeline"][-1] == site["live_bytes"]
+        assert sum(site["freed_bytes_by_lifetime"]) == site["allocated_bytes"] - site["live_bytes"]
+    assert sites["load_catalog"]["live_bytes_by_age"][-1] == sites["load_catalog"]["live_bytes"]
+    assert all(sites["open_session"]["live_bytes_by_age"])
+    assert sum(sites["export_orders"]["freed_bytes_by_lifetime"][2:6]) == 512 * MIB  # 1 ms to 1 s
+
+
+def test_the_summary_and_the_text_report_lead_to_the_leak():
+    for text in (leaky_shop() / "summary").read_text(), heapprof("report", leaky_shop()).stdout:
+        answer = text.split("1 call site keeps growing.\n")[1].splitlines()[0]
+        assert "MiB/s ± " in answer and "open_session  shop.c:" in answer
+
+
+def test_a_short_run_without_a_leak():
+    result = report(sound_shop())
+    assert result["headline"] == "No growth was found."
+    assert verdicts(result)["cache_insert"] == "plateau"
+
+
+def test_thin_evidence_comes_with_advice_that_works():
+    command = compile_program("shop.c"), 2, 1
+    leak = by_name(report(record(*command)))["open_session"]
+    assert leak["verdict"] == "unknown"
+    interval = leak["advice"].split("use -i ")[1].split(",")[0]
+    assert verdicts(report(record(*command, interval=interval)))["open_session"] == "growing"
+
+
+@pytest.mark.parametrize("mode, count, at_once", [("together", 3, 3), ("in-turn", 2, 1),
+                                                  ("tidy", 1, 1)])
+def test_workers_are_judged_over_their_own_lives(mode, count, at_once):
+    result = report(record(compile_program("workers.c"), mode, count, 2, interval="128k"))
+    sites = by_name(result)
+    assert verdicts(result) == {"take_job": "growing", "build_table": "startup"}
+    leak, table = sites["take_job"], sites["build_table"]
+    assert_near(leak["bytes_per_second"], leak["error_bytes_per_second"], at_once * 16 * MIB)
+    assert (leak["live_bytes"] == 0) == (mode == "tidy")
+    assert max(leak["timeline"]) <= 1.1 * leak["peak_bytes"]  # an end is rounded to a tick
+    assert max(table["timeline"]) == table["live_bytes"]  # once, however many share it
+
+
+@pytest.mark.parametrize("limit, verdict", [
+    ([], "growing"), (["--maxmemory", "48mb", "--maxmemory-policy", "allkeys-lru"], "plateau")])
+def test_redis(tmp_path, limit, verdict):
+    socket = tmp_path / "redis.sock"
+    server = ["redis-server", "--port", 0, "--unixsocket", socket, "--save", "", *limit]
+    with running(tmp_path / "out", *server) as run:
+        wait_until(socket.exists, "redis")
+        for _ in range(30):
+            execute("redis-benchmark", "-s", socket, "-t", "set", "-r", 10 ** 9, "-n", 5000,
+                    "-d", 1000, "-c", 1, "-P", 50)
+            with pytest.raises(subprocess.TimeoutExpired):
+                run.wait(0.1)
+        execute("redis-cli", "-s", socket, "shutdown", "nosave")
+        assert run.wait(60) == 0
+    top = report(tmp_path / "out")["sites"][0]
+    assert (top["function"].endswith("StringObject"), top["verdict"]) == (True, verdict)
+    assert "malloc" in report(tmp_path / "out", "--no-fold")["sites"][0]["function"]
