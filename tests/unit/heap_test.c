@@ -214,7 +214,7 @@ TEST(a_site_with_endless_sizes_has_few_tallies) {
     world.all[0].blocks[0] = ++world.time;
     send_block(&world.all[0], WIRE_ALLOC, 0);
   }
-  assert_in_range(world.all[0].process->tallies.all.count, 16, 16 + 4 * 13);
+  assert_in_range(world.all[0].process->tallies.all.count, 8, 24);
   free_world(&world);
 }
 

@@ -153,7 +153,8 @@ static void add_to_sum(struct process *sum, const struct process *ended) {
   ARRAY_EACH(item, ended->tallies.all) {
     const struct tally *from = *item;
     struct site *site = tally_set_site(&sum->tallies, from->site->stack);
-    struct tally *to = tally_set_get(&sum->tallies, site, from->block_size, from->inherited);
+    struct tally *to =
+        tally_set_get(&sum->tallies, site, from->block_size, ended->interval, from->inherited);
     to->allocated = amount_plus(to->allocated, from->allocated);
     to->kept = amount_plus(to->kept, from->kept);
     gauge_save(&to->charged, total);

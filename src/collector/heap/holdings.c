@@ -135,7 +135,8 @@ void holdings_add(struct process *process, struct site *site, const struct wire_
   if (sample->tally != NULL)
     release(process, sample);
   bool inherited = process->forked && record->time < process->identity.start_time;
-  struct tally *tally = tally_set_get(&process->tallies, site, record->size, inherited);
+  struct tally *tally =
+      tally_set_get(&process->tallies, site, record->size, process->interval, inherited);
   // Not from the address or the time, so that a seeded run gives the same figures again.
   uint64_t dither = hash_mix(process->heap->events) >> (64 - DITHER_BITS);
   *sample = (struct sample){record->address, record->time, record->size, dither, 0, tally};

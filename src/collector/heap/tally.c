@@ -3,7 +3,7 @@
 #include "src/common/hash.h"
 
 // Without a limit, a site that grows a buffer would add tallies for as long as it ran.
-enum { EXACT_SIZES_PER_SITE = 16 };
+enum { EXACT_SIZES_PER_SITE = 4 };
 
 struct site *tally_set_site(struct tally_set *set, struct stack *stack) {
   uint64_t hash = hash_mix((uintptr_t)stack);
@@ -27,9 +27,15 @@ static bool same_tally(const void *item, const void *key) {
   return a->site == b->site && a->block_size == b->block_size && a->inherited == b->inherited;
 }
 
-// Four classes to each doubling.
-static uint64_t size_class(uint64_t size) {
-  return size <= 8 ? size : round_up(size, UINT64_C(1) << (61 - __builtin_clzll(size - 1)));
+// Sampling errors are worked out from the class. They depend much on size only near the interval,
+// so only there are classes narrow; and rounding down can only overstate them.
+static uint64_t size_class(uint64_t size, uint64_t interval) {
+  if (size < 4)
+    return size;
+  int top_bit = 63 - __builtin_clzll(size);
+  if (size >= interval / 4 && size / 16 < interval)
+    return size >> (top_bit - 2) << (top_bit - 2);
+  return UINT64_C(1) << (top_bit & ~1);
 }
 
 static void insert(struct tally_set *set, struct tally *tally) {
@@ -39,14 +45,14 @@ static void insert(struct tally_set *set, struct tally *tally) {
 }
 
 struct tally *tally_set_get(struct tally_set *set, struct site *site, uint64_t size,
-                            bool inherited) {
+                            uint64_t interval, bool inherited) {
   struct tally *tally = site->latest;
   if (tally != NULL && tally->block_size == size && tally->inherited == inherited)
     return tally;
   struct tally key = {.site = site, .block_size = size, .inherited = inherited};
   tally = map_find(&set->by_key, tally_hash(&key), same_tally, &key);
   if (tally == NULL && site->tally_count >= EXACT_SIZES_PER_SITE) {
-    key.block_size = size_class(size);
+    key.block_size = size_class(size, interval);
     tally = map_find(&set->by_key, tally_hash(&key), same_tally, &key);
   }
   if (tally == NULL)

@@ -39,7 +39,7 @@ struct tally_set {
 struct site *tally_set_site(struct tally_set *set, struct stack *stack);
 
 struct tally *tally_set_get(struct tally_set *set, struct site *site, uint64_t size,
-                            bool inherited);
+                            uint64_t interval, bool inherited);
 
 // Drops the tallies that `keep` rejects, and the sites left with none. NULL keeps nothing.
 void tally_set_filter(struct tally_set *set, struct stack_store *store,

@@ -1,6 +1,7 @@
 #include "src/collector/service/collector.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -32,8 +33,15 @@ static void allow_all_descriptors(void) {
   }
 }
 
+// Left to itself, glibc learns to keep the large arrays that each profile needs for a moment.
+static void return_large_blocks_at_once(void) {
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);
+}
+
 bool collector_start(struct collector *collector, struct collector_options *options) {
   allow_all_descriptors();
+  return_large_blocks_at_once();
   if (!loop_open(&collector->loop) ||
       (collector->worker = worker_start(&collector->loop)) == NULL) {
     say("cannot start the collector: %s.\nRaise the limits on threads and open files (ulimit).",

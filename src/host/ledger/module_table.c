@@ -24,8 +24,7 @@ static void write_path(struct module_table *table, const struct link_map *module
       return;
     name = getauxval(AT_EXECFN) != 0 ? (const char *)getauxval(AT_EXECFN) : "";
   }
-  bool is_vdso = module == loaded_elf_containing((void *)getauxval(AT_SYSINFO_EHDR));
-  if (name[0] != '/' && !is_vdso) {
+  if (name[0] != '/' && module != table->vdso) {
     if (!table->confined)
       SYS(getcwd, table->directory, sizeof table->directory);
     append(path, table->directory);
@@ -92,6 +91,8 @@ static uint16_t identify(struct module_table *table, uintptr_t address) {
 
 void module_table_add_loaded(struct module_table *table) {
   SYS(getcwd, table->directory, sizeof table->directory);
+  // Only now: where there is no vDSO, asking sets errno.
+  table->vdso = loaded_elf_containing((void *)getauxval(AT_SYSINFO_EHDR));
   identify(table, getauxval(AT_ENTRY));
   for (const struct link_map *module = loaded_elf_first(); module != NULL; module = module->l_next)
     identify(table, (uintptr_t)module->l_ld);

@@ -11,6 +11,7 @@
 
 struct module_table {
   struct ledger *ledger;
+  const struct link_map *vdso;
   bool confined;    // system calls for paths are not allowed
   uint32_t count;   // ids run from 1 to this
   uint32_t unloads; // counted by the caller
