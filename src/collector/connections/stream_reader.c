@@ -114,6 +114,12 @@ static void read_outbox(struct stream_reader *reader) {
   memcpy(reader->inbox + reader->end, (char *)reader->outbox + WIRE_RING_OFFSET + position, size);
   reader->end += size;
   reader->received += size;
+  // The host cannot reuse these bytes until it has also sent them. If the socket were left unread
+  // for the whole of a long round, it would see no progress and give up on us.
+  if (reader->received < reader->target) {
+    reader->socket_is_ready = true;
+    reader->reads_left = (int)max_u64((uint64_t)reader->reads_left, 1);
+  }
 }
 
 // Returns false when the round has no more. An idle host holds no inbox.
