@@ -118,6 +118,8 @@ void host_advance(struct host *host, uint64_t time, uint64_t now) {
   if (record == NULL)
     end(host, now);
   while (record != NULL) {
+    for (const struct wire_header *coming; (coming = stream_reader_preview(&host->reader)) != NULL;)
+      record_prefetch(host->process, coming);
     host->reader.problem = record_apply(host->process, record);
     stream_reader_skip(&host->reader, record);
     record = stream_reader_peek(&host->reader);

@@ -21,6 +21,7 @@ struct stream_reader {
   uint64_t received;
   char *inbox; // holds the bytes from `start` to `end`, which come just before `received`
   size_t start, end;
+  size_t previewed; // bytes from `start` on
   const char *problem; // completes "the process ..."; once set, nothing more is read
 };
 
@@ -36,9 +37,24 @@ uint64_t stream_reader_begin_round(struct stream_reader *reader, uint64_t now);
 // The next whole record of this round, with a good header, or NULL.
 const struct wire_header *stream_reader_peek(struct stream_reader *reader);
 
+// Gives each of the next few records once, ahead of its turn, and then NULL. They are whole, but
+// their headers have not been checked.
+static inline const struct wire_header *stream_reader_preview(struct stream_reader *reader) {
+  enum { DISTANCE = 384 };
+  size_t at = reader->start + reader->previewed;
+  if (reader->previewed >= DISTANCE || reader->end - at < sizeof(struct wire_header))
+    return NULL;
+  const struct wire_header *record = (const void *)(reader->inbox + at);
+  if (record->size == 0 || record->size % WIRE_ALIGNMENT != 0 || record->size > reader->end - at)
+    return NULL;
+  reader->previewed += record->size;
+  return record;
+}
+
 static inline void stream_reader_skip(struct stream_reader *reader,
                                       const struct wire_header *record) {
   reader->start += record->size;
+  reader->previewed -= min_u64(record->size, reader->previewed);
 }
 
 #endif

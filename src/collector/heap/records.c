@@ -157,6 +157,14 @@ static bool is_over_memory_limit(const struct process *process) {
   return memory > process->heap->process_memory_limit;
 }
 
+void record_prefetch(const struct process *process, const struct wire_header *record) {
+  _Static_assert(offsetof(struct wire_alloc, address) == offsetof(struct wire_free, address),
+                 "one read serves both");
+  if (record->size >= sizeof(struct wire_free) &&
+      (record->type == WIRE_ALLOC || record->type == WIRE_RESTORE || record->type == WIRE_FREE))
+    sample_map_prefetch(&process->samples, ((const struct wire_free *)record)->address);
+}
+
 const char *record_apply(struct process *process, const struct wire_header *record) {
   const char *problem = NULL;
   process->clock = record_time(process, record);

@@ -15,6 +15,9 @@ const char *record_check_header(const struct wire_header *record);
 // the stream's clock.
 uint64_t record_time(const struct process *process, const struct wire_header *record);
 
+// Starts to load what applying the record will need. It is whole and aligned, but may be malformed.
+void record_prefetch(const struct process *process, const struct wire_header *record);
+
 // The record is whole, aligned, and has a good header.
 const char *record_apply(struct process *process, const struct wire_header *record);
 

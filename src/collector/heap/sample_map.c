@@ -4,6 +4,7 @@
 #include "src/common/hash.h"
 
 enum { SHARDS = 64, SMALLEST_CAPACITY = 4, SMALLEST_TO_SHRINK = 1024 };
+enum { SMALLEST_TO_PREFETCH = 1024, LINES_PREFETCHED = 3, CACHE_LINE = 64 };
 
 // Linear probing. Capacities are not powers of two, so that a sample costs at most 64 bytes.
 struct sample_shard {
@@ -44,6 +45,15 @@ static void resize(struct sample_map *map, struct sample_shard *shard, uint32_t 
       *slot_for(shard, old.slots[i].address) = old.slots[i];
   map->memory += ((size_t)capacity - old.capacity) * sizeof *shard->slots;
   free(old.slots);
+}
+
+void sample_map_prefetch(const struct sample_map *map, uint64_t address) {
+  if (map->count < SMALLEST_TO_PREFETCH)
+    return;
+  const struct sample_shard *shard = shard_of(map, address);
+  uintptr_t home = (uintptr_t)shard->slots + home_of(shard, address) * sizeof *shard->slots;
+  for (size_t line = 0; line < LINES_PREFETCHED; line++)
+    __builtin_prefetch((const void *)(home + line * CACHE_LINE));
 }
 
 struct sample *sample_map_find(const struct sample_map *map, uint64_t address) {

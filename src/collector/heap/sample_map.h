@@ -23,6 +23,9 @@ struct sample_cursor {
   size_t shard, slot;
 };
 
+// Hides the cache misses of a look-up that is to come.
+void sample_map_prefetch(const struct sample_map *map, uint64_t address);
+
 // Pointers to samples last until the map next changes.
 struct sample *sample_map_find(const struct sample_map *map, uint64_t address);
 
