@@ -1,4 +1,4 @@
-// The C library's allocation functions. Unsampled, malloc adds 4 instructions and free 10.
+// The C library's allocation functions. Unsampled, malloc adds 4 instructions and free 8.
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>

@@ -11,39 +11,46 @@
 
 #include "src/common/basics.h"
 
+// Each index ends at bit 32 or is 16 bits wide, so that extracting it takes no mask.
 enum {
   EXACT_BYTE_SHIFT = 6,
   EXACT_LEAF_SHIFT = 22,
-  EXACT_MIDDLE_SHIFT = 35,
+  EXACT_MIDDLE_SHIFT = 32,
   EXACT_ADDRESS_BITS = 48,
   EXACT_LEAF_BYTES = 1 << (EXACT_LEAF_SHIFT - EXACT_BYTE_SHIFT),
-  EXACT_TABLE_ENTRIES = 1 << (EXACT_MIDDLE_SHIFT - EXACT_LEAF_SHIFT),
+  EXACT_LEAVES = 1 << (EXACT_MIDDLE_SHIFT - EXACT_LEAF_SHIFT), // of one middle table
+  EXACT_MIDDLES = 1 << (EXACT_ADDRESS_BITS - EXACT_MIDDLE_SHIFT),
 };
-_Static_assert(EXACT_TABLE_ENTRIES == 1 << (EXACT_ADDRESS_BITS - EXACT_MIDDLE_SHIFT),
-               "the top and middle tables have one shape");
 
-// The top table, and each middle one.
+// The top table.
 struct exact_bitset {
-  void *_Atomic below[EXACT_TABLE_ENTRIES];
+  void *_Atomic middles[EXACT_MIDDLES];
 };
 
 static inline uint64_t exact_bitset_key(uintptr_t address) {
   return address % (UINT64_C(1) << EXACT_ADDRESS_BITS) / 8;
 }
 
-static inline void *exact_bitset_below(const struct exact_bitset *table, uintptr_t index) {
-  return atomic_load_explicit(&table->below[index % EXACT_TABLE_ENTRIES], memory_order_relaxed);
+static inline size_t exact_bitset_middle_index(uintptr_t address) {
+  return (address >> EXACT_MIDDLE_SHIFT) % EXACT_MIDDLES;
 }
 
-static inline uint8_t exact_bitset_byte(const struct exact_bitset *top, uintptr_t address) {
-  const struct exact_bitset *middle = exact_bitset_below(top, address >> EXACT_MIDDLE_SHIFT);
+static inline size_t exact_bitset_leaf_index(uintptr_t address) {
+  return (uint32_t)address >> EXACT_LEAF_SHIFT;
+}
+
+static inline size_t exact_bitset_byte_index(uintptr_t address) {
+  return (address >> EXACT_BYTE_SHIFT) % EXACT_LEAF_BYTES;
+}
+
+// The leaf that covers the address, or NULL if there is none yet.
+static inline const _Atomic uint8_t *exact_bitset_leaf(const struct exact_bitset *top,
+                                                       uintptr_t address) {
+  void *const _Atomic *middle =
+      atomic_load_explicit(top->middles + exact_bitset_middle_index(address), memory_order_relaxed);
   if (middle == NULL)
-    return 0;
-  const _Atomic uint8_t *leaf = exact_bitset_below(middle, address >> EXACT_LEAF_SHIFT);
-  if (leaf == NULL)
-    return 0;
-  size_t index = (address >> EXACT_BYTE_SHIFT) % EXACT_LEAF_BYTES;
-  return atomic_load_explicit(&leaf[index], memory_order_relaxed);
+    return NULL;
+  return atomic_load_explicit(&middle[exact_bitset_leaf_index(address)], memory_order_relaxed);
 }
 
 // The byte that holds the address's bit, with its tables installed. NULL if memory is short.

@@ -7,20 +7,18 @@
 #include "src/common/basics.h"
 #include "src/common/hash.h"
 
-enum { HASHED_KEY_BITS = 23 };
+enum { HASHED_KEY_BITS = 23, HASHED_BYTE_SHIFT = 64 - HASHED_KEY_BITS + 3 };
 
 struct hashed_bitset {
   _Alignas(64) _Atomic uint8_t bytes[1 << (HASHED_KEY_BITS - 3)];
 };
 
-// The address times 0.618/8, modulo the table's size. The small slope keeps neighbouring blocks in
-// one cache line; its irrationality spreads blocks that lie a power of two apart.
-static inline uint64_t hashed_bitset_key(uintptr_t address) {
-  return address * (HASH_GOLDEN >> (HASHED_KEY_BITS + 3) | 1) >> (64 - HASHED_KEY_BITS);
-}
+// A key is the address times 0.618/8, modulo the table's size. The small slope keeps neighbouring
+// blocks in one cache line; its irrationality spreads blocks that lie a power of two apart.
+#define HASHED_MULTIPLIER (HASH_GOLDEN >> (HASHED_KEY_BITS + 3) | 1)
 
-static inline uint8_t hashed_bitset_byte(const struct hashed_bitset *set, uintptr_t address) {
-  return atomic_load_explicit(&set->bytes[hashed_bitset_key(address) / 8], memory_order_relaxed);
+static inline uint64_t hashed_bitset_key(uintptr_t address) {
+  return address * HASHED_MULTIPLIER >> (64 - HASHED_KEY_BITS);
 }
 
 #endif

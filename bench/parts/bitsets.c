@@ -77,8 +77,9 @@ static struct set *set_of(enum kind kind, size_t samples) {
   if (set->bits == NULL) {
     pthread_mutex_init(&set->lock, NULL);
     set->bits = sys_map(sizeof *set->bits);
-    if (set->bits == NULL || !bitset_init(set->bits, kind == EXACT ? BITSET_EXACT : BITSET_HASHED))
+    if (set->bits == NULL)
       bench_fail("out of memory");
+    bitset_init(set->bits, kind == EXACT ? BITSET_EXACT : BITSET_HASHED);
   }
   if (set->samples < samples) {
     uint64_t random = 0;

@@ -12,7 +12,7 @@ static struct bitset *new_bitset(enum bitset_kind kind) {
   static struct bitset sets[8];
   static size_t used;
   assert_true(used < COUNT_OF(sets));
-  assert_true(bitset_init(&sets[used], kind));
+  bitset_init(&sets[used], kind);
   return &sets[used++];
 }
 
@@ -87,6 +87,19 @@ TEST(exact_takes_tagged_and_wide_addresses) {
   }
 }
 
+// The quick test takes another way for these.
+TEST(hashed_finds_addresses_in_its_first_byte) {
+  struct bitset *set = new_bitset(BITSET_HASHED);
+  uintptr_t address = HEAP_START;
+  while (bitset_key(set, address) >= 8)
+    address += 16;
+  assert_false(bitset_may_contain(set, address));
+  assert_true(bitset_add(set, address));
+  assert_true(bitset_may_contain(set, address));
+  bitset_remove(set, address);
+  assert_false(bitset_may_contain(set, address));
+}
+
 // With 2,048 samples, as a 1 GiB heap has, chance alone gives 0.02%.
 TEST(hashed_spreads_blocks_a_power_of_two_apart) {
   enum { SAMPLES = 2048, SAMPLE_ONE_IN = 64 };
@@ -113,6 +126,7 @@ int main(void) {
       cmocka_unit_test(exact_agrees_with_a_model_under_threads),
       cmocka_unit_test(exact_has_no_false_hits),
       cmocka_unit_test(exact_takes_tagged_and_wide_addresses),
+      cmocka_unit_test(hashed_finds_addresses_in_its_first_byte),
       cmocka_unit_test(hashed_spreads_blocks_a_power_of_two_apart),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

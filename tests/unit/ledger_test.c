@@ -12,7 +12,7 @@ static struct bitset sets[4];
 
 static struct ledger new_ledger(enum bitset_kind kind) {
   static size_t used;
-  assert_true(bitset_init(&sets[used], kind));
+  bitset_init(&sets[used], kind);
   return (struct ledger){.bits = &sets[used++]};
 }
 

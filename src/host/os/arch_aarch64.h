@@ -1,6 +1,8 @@
 #ifndef HOST_OS_ARCH_AARCH64_H
 #define HOST_OS_ARCH_AARCH64_H
 
+#include <stdatomic.h>
+
 #include "src/common/basics.h"
 
 #define ARCH_VDSO_CLOCK "__kernel_clock_gettime"
@@ -25,6 +27,15 @@ static inline bool arch_count_down(uint64_t *counter, uint64_t amount) {
   uint64_t before = *counter;
   *counter = before - amount;
   return before <= amount;
+}
+
+// Shifts right, and tells whether any bits are left.
+static inline bool arch_shift_down(uint64_t *value, uint8_t bits) {
+  return (*value >>= bits) != 0;
+}
+
+static inline bool arch_byte_is_set(const _Atomic uint8_t *byte) {
+  return atomic_load_explicit(byte, memory_order_relaxed) != 0;
 }
 
 static inline void arch_spin_pause(void) {

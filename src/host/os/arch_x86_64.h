@@ -1,6 +1,8 @@
 #ifndef HOST_OS_ARCH_X86_64_H
 #define HOST_OS_ARCH_X86_64_H
 
+#include <stdatomic.h>
+
 #include "src/common/basics.h"
 
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
@@ -21,6 +23,22 @@ static inline bool arch_count_down(uint64_t *counter, uint64_t amount) {
   bool used_up;
   __asm__("subq %2, %0" : "+m"(*counter), "=@ccbe"(used_up) : "r"(amount));
   return used_up;
+}
+
+// Shifts right, and tells whether any bits are left, from the flags that the shift sets.
+static inline bool arch_shift_down(uint64_t *value, uint8_t bits) {
+  bool any_left;
+  __asm__("shrq %2, %0" : "+r"(*value), "=@ccnz"(any_left) : "cJ"(bits));
+  return any_left;
+}
+
+// A relaxed load that is also the comparison. A flag output would cost two instructions more where
+// several of these meet.
+static inline bool arch_byte_is_set(const _Atomic uint8_t *byte) {
+  __asm__ goto("cmpb $0, %0; jne %l1" : : "m"(*(const uint8_t *)byte) : "cc" : is_set);
+  return false;
+is_set:
+  return true;
 }
 
 static inline void arch_spin_pause(void) {
