@@ -39,6 +39,7 @@ static void add_suppressions(struct suppressions *suppressions, const char *path
   char *problem = suppressions_load(suppressions, path);
   if (problem != NULL) {
     say("%s", problem);
+    free(problem);
     exit(EXIT_TROUBLE);
   }
 }

@@ -14,8 +14,8 @@ from pathlib import Path
 from harness import HEAPPROF, compile_program, environment, execute, heapprof
 
 # What the names in odd_names() must come out as.
-ODD_FUNCTION = "</script><b>&amp;\\x1b[31m\"@DATA@<!--"
-ODD_ARGUMENT = "</script><img src=x onerror=alert(1)>"
+ODD_FUNCTION = "</script><b>&amp;\\x1b[31m\"<!--"
+ODD_ARGUMENT = "</script><img src=x onerror=alert(1)>@DATA@"
 
 
 @functools.cache

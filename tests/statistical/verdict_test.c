@@ -43,55 +43,60 @@ static void block(struct simulation *run, double born, double died) {
   block_of(run, born, died, 1);
 }
 
-// The times at which a steady stream of allocations is sampled.
+// Moves `*time` to when a steady stream of allocations is next sampled, if that is before `end`.
+static bool next_sample(struct simulation *run, double *time, double end, double rate) {
+  return (*time += exponential(run) / rate) < end;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `time` is a declarator
 #define EACH_SAMPLE(time, from, to, rate)                                                          \
-  for (double time = (from) + exponential(run) / (rate); (time) < (to);                            \
-       (time) += exponential(run) / (rate))
+  for (double time = (from); next_sample(run, &time, to, rate);)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void batch(struct simulation *run, double born, double died, double samples) {
   EACH_SAMPLE(time, born, born + 0.002, samples / 0.002)
-  block(run, time, died < time ? time : died);
+    block(run, time, died < time ? time : died);
 }
 
 static void startup_table(struct simulation *run) {
   double loading = uniform(run, 0.002, 0.2);
   EACH_SAMPLE(time, 0, loading, run->size / loading)
-  block(run, time, NEVER);
+    block(run, time, NEVER);
   run->true_live = run->size;
 }
 
 static void fifo_cache(struct simulation *run) {
   double lifetime = uniform(run, 0.03, 0.6);
   EACH_SAMPLE(time, 0, 1, run->size / lifetime)
-  block(run, time, time + lifetime);
+    block(run, time, time + lifetime);
   run->true_live = run->size;
 }
 
 static void random_cache(struct simulation *run) {
   double full = uniform(run, 0.03, 0.6);
   EACH_SAMPLE(time, 0, 1, run->size / full)
-  block(run, time, fmax(time, full) + full * exponential(run));
+    block(run, time, fmax(time, full) + full * exponential(run));
   run->true_live = run->size;
 }
 
 static void linear_warm_up(struct simulation *run) {
   double full = uniform(run, 0.25, 0.65);
   EACH_SAMPLE(time, 0, full, run->size / full)
-  block(run, time, NEVER);
+    block(run, time, NEVER);
   run->true_live = run->size;
 }
 
 static void fading_warm_up(struct simulation *run) {
   double pace = uniform(run, 0.08, 0.3);
   EACH_SAMPLE(share, 0, 1, run->size)
-  block(run, -pace * log(1 - share), NEVER);
+    block(run, -pace * log(1 - share), NEVER);
   run->true_live = run->size * (1 - exp(-1 / pace));
 }
 
 static void sawtooth_of(struct simulation *run, double period, double height) {
   double phase = uniform(run, 0, period);
   EACH_SAMPLE(time, 0, 1, height / period)
-  block(run, time, ceil((time + phase) / period) * period - phase);
+    block(run, time, ceil((time + phase) / period) * period - phase);
 }
 
 static void sawtooth(struct simulation *run) {
@@ -101,7 +106,7 @@ static void sawtooth(struct simulation *run) {
 static void bursts(struct simulation *run) {
   double count = uniform(run, 2, 15);
   EACH_SAMPLE(start, 0, 1, count)
-  batch(run, start, start + uniform(run, 0.003, 0.04), run->size * uniform(run, 0.3, 1));
+    batch(run, start, start + uniform(run, 0.003, 0.04), run->size * uniform(run, 0.3, 1));
 }
 
 // The backlog wanders between empty and full.
@@ -128,7 +133,7 @@ static void warm_up_with_churn(struct simulation *run) {
 
 static void steady_leak(struct simulation *run) {
   EACH_SAMPLE(time, 0, 1, run->size)
-  block(run, time, NEVER);
+    block(run, time, NEVER);
   run->true_live = run->true_growth = run->size;
 }
 
@@ -142,7 +147,7 @@ static void step_leak(struct simulation *run) {
 static void late_leak(struct simulation *run) {
   double onset = uniform(run, 0.2, 0.6);
   EACH_SAMPLE(time, onset, 1, run->size / (1 - onset))
-  block(run, time, NEVER);
+    block(run, time, NEVER);
   run->true_live = run->size;
   run->true_growth = run->size / (1 - onset);
 }
@@ -157,7 +162,7 @@ static void leak_among_requests(struct simulation *run) {
   steady_leak(run);
   double in_flight = uniform(run, 5, 100), lifetime = uniform(run, 0.002, 0.03);
   EACH_SAMPLE(time, 0, 1, in_flight / lifetime)
-  block(run, time, time + lifetime * exponential(run));
+    block(run, time, time + lifetime * exponential(run));
   run->true_live += in_flight;
 }
 
@@ -170,7 +175,7 @@ static void leak_under_sawtooth(struct simulation *run) {
 static void leak_freed_at_exit(struct simulation *run) {
   double cleanup = uniform(run, 0.9, 0.995);
   EACH_SAMPLE(time, 0, cleanup, run->size / cleanup)
-  block(run, time, uniform(run, cleanup, 1));
+    block(run, time, uniform(run, cleanup, 1));
   run->true_growth = run->size / cleanup;
 }
 

@@ -14,9 +14,9 @@ struct encoder {
   struct map string_indexes, known_functions;
 };
 
-// A message of `type`, initialised by protobuf-c's macro.
-#define MESSAGE(encoder, type, initial)                                                            \
-  memcpy(arena_alloc(&(encoder)->arena, 1, sizeof(type)), &(type)initial, sizeof(type))
+// The last argument is protobuf-c's initialiser for `type`.
+#define MESSAGE(encoder, type, ...)                                                                \
+  memcpy(arena_alloc(&(encoder)->arena, 1, sizeof(type)), &(type)__VA_ARGS__, sizeof(type))
 
 static void *pointers(struct encoder *encoder, size_t count) {
   return arena_alloc(&encoder->arena, count, sizeof(void *));

@@ -39,6 +39,7 @@ bool resident_read(int proc, struct resident *resident) {
     resident->highest = kibibytes(status, "\nVmHWM:");
     resident->main_stack = kibibytes(status, "\nVmStk:");
     resident->threads = field(status, "\nThreads:");
+    resident->thread_stacks = resident->threads > 1 ? resident->thread_stacks : 0;
   }
   free(status);
   return alive;

@@ -4,7 +4,7 @@
 
 #include "src/common/basics.h"
 
-// In bytes. `stacks` is part of `anonymous`.
+// In bytes, but for `threads`. The stacks are part of `anonymous`.
 struct resident {
   int64_t anonymous, files, shared, swapped, highest;
   int64_t main_stack, thread_stacks;
@@ -15,8 +15,9 @@ static inline int64_t resident_total(const struct resident *resident) {
   return resident->anonymous + resident->files + resident->shared;
 }
 
-// `proc` is an open /proc/PID. Fills all but `thread_stacks`, without a lock that the process could
-// wait for. Returns false, and changes nothing, if the process has ended or cannot be read.
+// `proc` is an open /proc/PID. Takes no lock that the process could wait for, and so does not
+// count `thread_stacks`. Returns false, and changes nothing, if the process has ended or cannot be
+// read.
 bool resident_read(int proc, struct resident *resident);
 
 // Slower: it counts the pages of each mapping that looks like a thread's stack.
