@@ -9,7 +9,7 @@ from pathlib import Path
 from figures import Figure
 from micro import setups_of
 from setups import (HEAPTRACK, JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN,
-                    TCMALLOC_SAMPLER, Job, wait_for_file)
+                    TCMALLOC_SAMPLER, Cost, Job, wait_for_file)
 from suite import Suite
 
 WORKLOADS = Path(__file__).resolve().parents[1] / "workloads"
@@ -91,15 +91,19 @@ def programs(suite: Suite) -> None:
 
 
 def every_block(suite: Suite) -> None:
-    table = suite.table("Recording every block: time until the profile is written, over unprofiled")
-    setups = {"heapprof -i 1": PLAIN.tracked(interval="1"), "heaptrack": HEAPTRACK}
+    measures: dict[str, Callable[[Cost], float]] = {
+        "run": lambda cost: cost.wall,
+        "until written": lambda cost: cost.wall + cost.finishing,
+        "all CPU": lambda cost: cost.cpu + cost.collector_cpu,
+    }
+    table = suite.table("Recording every block: time over that of the unprofiled program")
+    setups = {"-i 1": PLAIN.tracked(interval="1"), "heaptrack": HEAPTRACK}
     for name, job in jobs(suite, 1).items():
         costs = suite.interleave(job, [PLAIN, *setups.values()], rounds=3)
-        wall = {setup: Figure.of(cost.wall for cost in runs) for setup, runs in costs.items()}
-        cpu = {setup: Figure.of(cost.cpu + cost.collector_cpu for cost in runs)
-               for setup, runs in costs.items()}
-        for clock, times in ("wall", wall), ("all CPU", cpu):
+        for label, measure in measures.items():
+            plain = Figure.of(map(measure, costs[PLAIN]))
             for column, setup in setups.items():
-                table.put(name, f"{column}, {clock}", times[setup] / times[PLAIN])
+                table.put(name, f"{column}, {label}", Figure.of(map(measure, costs[setup])) / plain)
+        row = table.rows[name]
         suite.at_least(2, f"Speed of {name} with -i 1 over its speed under heaptrack",
-                       (wall[HEAPTRACK] / wall[setups["heapprof -i 1"]]).median)
+                       (row["heaptrack, run"] / row["-i 1, run"]).median)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 JEMALLOC = "libjemalloc.so.2"
 TCMALLOC = "libtcmalloc.so.4"
+HEAPTRACK_FOLDER = Path("/usr/lib/heaptrack")
 
 
 class BrokenRun(Exception):
@@ -53,7 +54,8 @@ class Cost:
     """Times are in seconds."""
 
     output: str = ""
-    wall: float = 0  # until the profile is written
+    wall: float = 0  # until the program ends
+    finishing: float = 0  # from then until the profile is written
     cpu: float = 0  # of the program and its children
     instructions: Sequence[int] = ()  # in each of valgrind's dumps, in order
     collector_cpu: float = 0
@@ -111,6 +113,8 @@ class Runner:
             folder = Path(name)
             if setup.heapprof:
                 return self._run_with_collector(setup, job, valgrind, folder)
+            if setup.heaptrack:
+                return self._run_with_heaptrack(setup, job, folder)
             return self._run_program(setup, job, valgrind, folder)
 
     def _run_program(self, setup: Setup, job: Job, valgrind: Sequence[str] | None,
@@ -121,7 +125,8 @@ class Runner:
             preload = f"{self.build / 'libheapprof.so'} {preload}"
             environment["HEAPPROF_SOCKET"] = str(folder / "socket")
         if setup.heaptrack:
-            command = ["heaptrack", "-o", "trace", *command]
+            preload = str(HEAPTRACK_FOLDER / "libheaptrack_preload.so")
+            environment["DUMP_HEAPTRACK_OUTPUT"] = str(folder / "pipe")
         if valgrind is None:
             environment["LD_PRELOAD"] = preload
         else:  # through env, so that valgrind's own launcher is not profiled
@@ -138,6 +143,18 @@ class Runner:
         cost.instructions = [int(total) for total in totals if total != "0"]
         if valgrind is not None and not cost.instructions:
             raise BrokenRun(f"valgrind counted nothing in {job.command}")
+        return cost
+
+    def _run_with_heaptrack(self, setup: Setup, job: Job, folder: Path) -> Cost:
+        """Does what the heaptrack script does, but times the program and its helpers apart."""
+        interpreter, log = HEAPTRACK_FOLDER / "libexec/heaptrack_interpret", folder / "helpers.log"
+        os.mkfifo(folder / "pipe")
+        pipeline = f"set -o pipefail; {interpreter} <pipe | zstd -c >trace.zst"
+        with started(["bash", "-c", pipeline], {}, log) as helpers:
+            cost = self._run_program(setup, job, None, folder)
+            program_end = time.monotonic()
+            cost.collector_cpu = finish(helpers, log)
+            cost.finishing = time.monotonic() - program_end
         return cost
 
     def _run_with_collector(self, setup: Setup, job: Job, valgrind: Sequence[str] | None,
@@ -160,7 +177,7 @@ class Runner:
                 Path(f"/proc/{collector.pid}/schedstat").read_text().split()[0]) / 1e9
             collector.terminate()
             cost.collector_cpu = finish(collector, log)
-            cost.wall += time.monotonic() - program_end
+            cost.finishing = time.monotonic() - program_end
         check = subprocess.run([self.build / "bench/check_profile", folder / "out/exit.pb.gz"],
                                capture_output=True, text=True)
         if check.returncode != 0:
