@@ -3,7 +3,7 @@
 #include "src/collector/util/memory.h"
 #include "src/common/hash.h"
 
-enum { SHARDS = 64, SMALLEST_CAPACITY = 4, SMALLEST_TO_SHRINK = 1024 };
+enum { SHARDS = 64, NEIGHBOURHOOD_BITS = 16, SMALLEST_CAPACITY = 4, SMALLEST_TO_SHRINK = 1024 };
 enum { SMALLEST_TO_PREFETCH = 1024, LINES_PREFETCHED = 3, CACHE_LINE = 64 };
 
 // Linear probing. Capacities are not powers of two, so that a sample costs at most 64 bytes.
@@ -12,8 +12,9 @@ struct sample_shard {
   uint32_t count, capacity;
 };
 
+// Neighbouring blocks share a shard, so that a run of them stays within a few pages of the map.
 static struct sample_shard *shard_of(const struct sample_map *map, uint64_t address) {
-  return &map->shards[hash_mix(address) % SHARDS];
+  return &map->shards[hash_mix(address >> NEIGHBOURHOOD_BITS) % SHARDS];
 }
 
 static size_t home_of(const struct sample_shard *shard, uint64_t address) {
