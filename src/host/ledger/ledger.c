@@ -3,10 +3,15 @@
 // gap; ledger_repair rehashes them.
 #include "src/host/ledger/ledger.h"
 
+#include <sys/mman.h>
+
 #include "src/host/os/fork_order.h"
 #include "src/host/os/sys.h"
 
-enum { SMALLEST_ORDER = 7, SMALLEST_TO_SHRINK = 1 << 14 };
+enum { SMALLEST_ORDER = 7, SMALLEST_TO_SHRINK = 1 << 14, ORDER_LIMIT = 64 };
+
+// From 4 MiB on, a search would miss the TLB as well as the cache.
+enum { HUGE_PAGES_FROM_ORDER = 17 };
 
 struct ledger_table {
   size_t count, capacity;
@@ -18,8 +23,24 @@ static size_t table_size(size_t capacity) {
   return sizeof(struct ledger_table) + capacity * sizeof(struct ledger_entry);
 }
 
+static size_t home_at_order(unsigned order, uint64_t key) {
+  return key * HASH_GOLDEN >> (64 - order);
+}
+
 static size_t home_of(const struct ledger_table *table, uint64_t key) {
-  return key * HASH_GOLDEN >> (64 - table->order);
+  return home_at_order(table->order, key);
+}
+
+// The table may be unmapped meanwhile, which a prefetch does not mind.
+void ledger_prefetch(const struct ledger *ledger, uintptr_t address) {
+  uintptr_t hint = atomic_load_explicit(&ledger->hint, memory_order_relaxed);
+  unsigned order = hint % ORDER_LIMIT;
+  if (order == 0)
+    return;
+  uintptr_t slot =
+      hint - order + table_size(home_at_order(order, bitset_key(ledger->bits, address)));
+  __builtin_prefetch((const void *)slot);
+  __builtin_prefetch((const void *)(slot + 2 * sizeof(struct ledger_entry)));
 }
 
 // The slot that holds `address`, or the empty one where it belongs.
@@ -45,6 +66,8 @@ static bool rebuild(struct ledger *ledger, unsigned order) {
   struct ledger_table *old = ledger->table, *table = sys_map(table_size((size_t)1 << order));
   if (table == NULL)
     return false;
+  if (order >= HUGE_PAGES_FROM_ORDER)
+    SYS(madvise, table, table_size((size_t)1 << order), MADV_HUGEPAGE);
   table->order = order;
   table->capacity = (size_t)1 << order;
   size_t cursor = 0;
@@ -55,6 +78,7 @@ static bool rebuild(struct ledger *ledger, unsigned order) {
   }
   order_for_fork();
   ledger->table = table;
+  atomic_store_explicit(&ledger->hint, (uintptr_t)table + order, memory_order_relaxed);
   if (old != NULL)
     sys_unmap(old, table_size(old->capacity));
   return true;

@@ -16,7 +16,11 @@ struct ledger_entry {
 struct ledger {
   struct bitset *bits;
   struct ledger_table *table;
+  _Atomic uintptr_t hint; // the table's address plus its order, for use without the lock
 };
+
+// Starts to load the slot of `address`, which on a large heap is in no cache. Needs no lock.
+void ledger_prefetch(const struct ledger *ledger, uintptr_t address);
 
 // Replaces any entry at the same address. Returns false if memory is short.
 bool ledger_put(struct ledger *ledger, const struct ledger_entry *entry);

@@ -111,13 +111,8 @@ void recorder_start_in_child(struct recorder *recorder, uint64_t image) {
   recorder_tend(recorder);
 }
 
-bool recorder_knows(const struct recorder *recorder, const struct stack_key *key, uint64_t hash) {
-  return stack_table_find(&recorder->stacks, key, hash) != NULL;
-}
-
 static struct stack_entry *intern(struct recorder *recorder, const struct stack_key *key,
-                                  uint64_t hash) {
-  struct stack_entry *stack = stack_table_find(&recorder->stacks, key, hash);
+                                  uint64_t hash, struct stack_entry *stack) {
   if (stack != NULL && stack->unloads_seen == recorder->modules.unloads)
     return stack;
   uint16_t *ids = recorder->module_ids;
@@ -140,8 +135,8 @@ static void put_sample(struct recorder *recorder, enum wire_type type,
 }
 
 void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size,
-                  const struct stack_key *key, uint64_t hash) {
-  struct stack_entry *stack = intern(recorder, key, hash);
+                  const struct stack_key *key, uint64_t hash, struct stack_entry *known) {
+  struct stack_entry *stack = intern(recorder, key, hash, known);
   if (address == 0)
     return;
   if (stack == NULL || size > WIRE_MAX_BLOCK) {

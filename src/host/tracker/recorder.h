@@ -32,12 +32,10 @@ void recorder_start_in_child(struct recorder *recorder, uint64_t image);
 // Brings the clock, the connection and the count of losses up to date. Call before each change.
 void recorder_tend(struct recorder *recorder);
 
-// Whether the table has this stack already.
-bool recorder_knows(const struct recorder *recorder, const struct stack_key *key, uint64_t hash);
-
-// With `address` 0, only makes sure that the stack's modules are watched.
+// `known` is what stack_table_find gave for the stack, in this turn of the lock. With `address` 0,
+// only makes sure that the stack's modules are watched.
 void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size,
-                  const struct stack_key *key, uint64_t hash);
+                  const struct stack_key *key, uint64_t hash, struct stack_entry *known);
 
 // Returns false if there is no sample at `address`.
 bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger_entry *removed);

@@ -137,28 +137,37 @@ bool tracker_decide(size_t size) {
   return !thread.busy && atomic_load_explicit(&pauses, memory_order_relaxed) == 0;
 }
 
-static uint64_t hash_with_thread_name(struct stack_key *key, bool refresh) {
-  if (refresh && !settings.confined) {
-    SYS(prctl, PR_GET_NAME, thread.name);
-    thread.name_expiry = sys_now() + THREAD_NAME_LIFETIME;
-  }
-  key->thread = thread.name;
-  return stack_key_hash(key);
+// Returns true if the name has changed.
+static bool refresh_thread_name(void) {
+  if (settings.confined)
+    return false;
+  char before[WIRE_NAME_SIZE];
+  memcpy(before, thread.name, sizeof before);
+  SYS(prctl, PR_GET_NAME, thread.name);
+  thread.name_expiry = sys_now() + THREAD_NAME_LIFETIME;
+  return memcmp(before, thread.name, sizeof before) != 0;
 }
 
 void tracker_add(const void *block, size_t size, const void *caller) {
   if (block == NULL)
     return;
   thread.busy = true;
+  ledger_prefetch(&recorder.ledger, (uintptr_t)block);
   struct call_stack stack;
   call_stack_capture(&stack, caller);
-  uint64_t hash = hash_with_thread_name(&stack.key, thread.name_expiry == 0);
+  if (UNLIKELY(thread.name_expiry == 0))
+    refresh_thread_name();
+  stack.key.thread = thread.name;
+  uint64_t hash = stack_key_hash(&stack.key);
   if (enter_for_event()) {
     recorder_tend(&recorder);
     // Asking for the name costs a system call, so a renaming is noticed only now and then.
-    if (recorder.now > thread.name_expiry || !recorder_knows(&recorder, &stack.key, hash))
-      hash = hash_with_thread_name(&stack.key, true);
-    recorder_add(&recorder, stack.is_nested ? 0 : (uintptr_t)block, size, &stack.key, hash);
+    struct stack_entry *known = stack_table_find(&recorder.stacks, &stack.key, hash);
+    if ((known == NULL || recorder.now > thread.name_expiry) && refresh_thread_name()) {
+      hash = stack_key_hash(&stack.key);
+      known = stack_table_find(&recorder.stacks, &stack.key, hash);
+    }
+    recorder_add(&recorder, stack.is_nested ? 0 : (uintptr_t)block, size, &stack.key, hash, known);
     leave();
   }
   thread.busy = false;
@@ -166,14 +175,14 @@ void tracker_add(const void *block, size_t size, const void *caller) {
 
 static bool remove_sample(const void *block, struct ledger_entry *sample, size_t pins) {
   if (block == NULL || !bitset_contains(&tracker_bits, (uintptr_t)block) ||
-      current_phase() != TRACKING || !enter_for_event())
+      current_phase() != TRACKING)
     return false;
-  bool removed = ledger_find(&recorder.ledger, (uintptr_t)block) != NULL;
-  if (removed) {
-    recorder_tend(&recorder);
-    removed = recorder_remove(&recorder, (uintptr_t)block, sample);
-    recorder.stacks.pins += removed ? pins : 0;
-  }
+  ledger_prefetch(&recorder.ledger, (uintptr_t)block);
+  if (!enter_for_event())
+    return false;
+  recorder_tend(&recorder);
+  bool removed = recorder_remove(&recorder, (uintptr_t)block, sample);
+  recorder.stacks.pins += removed ? pins : 0;
   leave();
   return removed;
 }
