@@ -79,6 +79,14 @@ static void random_cache(struct simulation *run) {
   run->true_live = run->size;
 }
 
+// The load only begins after a while, so the first blocks are still ageing late in the run.
+static void late_cache(struct simulation *run) {
+  double start = uniform(run, 0.2, 0.35), filling = uniform(run, 0.12, 0.25);
+  EACH_SAMPLE(time, start, 1, run->size / filling)
+    block(run, time, fmax(time, start + filling) + filling * exponential(run));
+  run->true_live = run->size;
+}
+
 static void linear_warm_up(struct simulation *run) {
   double full = uniform(run, 0.25, 0.65);
   EACH_SAMPLE(time, 0, full, run->size / full)
@@ -152,6 +160,14 @@ static void late_leak(struct simulation *run) {
   run->true_growth = run->size / (1 - onset);
 }
 
+static void leak_until_the_load_ends(struct simulation *run) {
+  double start = uniform(run, 0, 0.15), end = uniform(run, 0.85, 1);
+  EACH_SAMPLE(time, start, end, run->size / (end - start))
+    block(run, time, NEVER);
+  run->true_live = run->size;
+  run->true_growth = run->size / (end - start);
+}
+
 static void leak_after_table(struct simulation *run) {
   steady_leak(run);
   batch(run, uniform(run, 0, 0.1), NEVER, 200);
@@ -197,15 +213,26 @@ struct shape {
   { #name, name, leaks, usual }
 
 static const struct shape shapes[] = {
-    SHAPE(startup_table, false, STARTUP),      SHAPE(fifo_cache, false, PLATEAU),
-    SHAPE(random_cache, false, PLATEAU),       SHAPE(linear_warm_up, false, PLATEAU),
-    SHAPE(fading_warm_up, false, PLATEAU),     SHAPE(sawtooth, false, PLATEAU),
-    SHAPE(bursts, false, TRANSIENT),           SHAPE(queue, false, PLATEAU),
-    SHAPE(late_table, false, UNKNOWN),         SHAPE(warm_up_with_churn, false, PLATEAU),
-    SHAPE(steady_leak, true, GROWING),         SHAPE(step_leak, true, GROWING),
-    SHAPE(late_leak, true, GROWING),           SHAPE(leak_after_table, true, GROWING),
-    SHAPE(leak_among_requests, true, GROWING), SHAPE(leak_under_sawtooth, true, GROWING),
-    SHAPE(leak_freed_at_exit, true, GROWING),  SHAPE(doubling_array, true, GROWING),
+    SHAPE(startup_table, false, STARTUP),
+    SHAPE(fifo_cache, false, PLATEAU),
+    SHAPE(random_cache, false, PLATEAU),
+    SHAPE(late_cache, false, PLATEAU),
+    SHAPE(linear_warm_up, false, PLATEAU),
+    SHAPE(fading_warm_up, false, PLATEAU),
+    SHAPE(sawtooth, false, PLATEAU),
+    SHAPE(bursts, false, TRANSIENT),
+    SHAPE(queue, false, PLATEAU),
+    SHAPE(late_table, false, UNKNOWN),
+    SHAPE(warm_up_with_churn, false, PLATEAU),
+    SHAPE(steady_leak, true, GROWING),
+    SHAPE(step_leak, true, GROWING),
+    SHAPE(late_leak, true, GROWING),
+    SHAPE(leak_until_the_load_ends, true, GROWING),
+    SHAPE(leak_after_table, true, GROWING),
+    SHAPE(leak_among_requests, true, GROWING),
+    SHAPE(leak_under_sawtooth, true, GROWING),
+    SHAPE(leak_freed_at_exit, true, GROWING),
+    SHAPE(doubling_array, true, GROWING),
 };
 
 struct share {
@@ -265,7 +292,7 @@ static double run_shapes(bool leaks, double smallest, double largest, struct sco
       simulate(&shapes[i], i << 32 | run, smallest, largest, total);
     double growing = 100 * (total->verdicts[GROWING].hits - before) / RUNS_PER_SHAPE;
     worst = leaks ? fmin(worst, growing) : fmax(worst, growing);
-    printf("  %-20s %5.1f%% growing\n", shapes[i].name, growing);
+    printf("  %-24s %5.1f%% growing\n", shapes[i].name, growing);
   }
   printf("  of %.0f runs, %.2f%% growing; intervals cover %.1f%% of live bytes\n",
          total->verdicts[GROWING].trials, percent(total->verdicts[GROWING]),
@@ -302,10 +329,18 @@ TEST(each_bounded_shape_gets_its_own_verdict) {
     struct score score = {0};
     for (uint64_t run = 0; run < RUNS_PER_SHAPE; run++)
       simulate(&shapes[i], i << 32 | run, 100, 400, &score);
-    printf("  %-20s %5.1f%% %s\n", shapes[i].name, percent(score.verdicts[shapes[i].usual]),
+    printf("  %-24s %5.1f%% %s\n", shapes[i].name, percent(score.verdicts[shapes[i].usual]),
            verdict_names[shapes[i].usual]);
     assert_true(percent(score.verdicts[shapes[i].usual]) > 75);
   }
+}
+
+TEST(a_cache_whose_blocks_are_still_ageing_is_not_growing) {
+  struct score score = {0};
+  for (uint64_t run = 0; run < 5 * RUNS_PER_SHAPE; run++)
+    simulate(&(struct shape)SHAPE(late_cache, false, PLATEAU), run, 100, 300, &score);
+  printf("  %.1f%% growing\n", percent(score.verdicts[GROWING]));
+  assert_true(percent(score.verdicts[GROWING]) < 0.5);
 }
 
 TEST(a_leak_of_a_few_samples_is_not_called_safe) {
@@ -323,6 +358,7 @@ int main(void) {
       cmocka_unit_test(leaks_are_found_with_honest_errors),
       cmocka_unit_test(leaks_of_just_30_samples_are_found),
       cmocka_unit_test(each_bounded_shape_gets_its_own_verdict),
+      cmocka_unit_test(a_cache_whose_blocks_are_still_ageing_is_not_growing),
       cmocka_unit_test(a_leak_of_a_few_samples_is_not_called_safe),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -146,13 +146,29 @@ struct rate growth_rate(const struct curve *curve, int from) {
   return (struct rate){slope, error / seconds};
 }
 
-// Leaves out a quiet start, unless it is short enough to be a chance gap.
-static struct rate rate_since_onset(const struct window *window) {
-  int onset = tick_reaching_share(window, 0.01) - 1, span = window->last - window->from;
+// A pause longer than this is no accident of sampling, nor a wait for the next step.
+static double longest_chance_gap(const struct window *window) {
   double events =
       pow(window->growth.bytes, 2) / growth_variance(window, window->from, window->last);
-  bool late = onset - window->from > fmax(span / 16.0, span * 6 / events);
+  return (window->last - window->from) * fmax(1 / 32.0, 5 / events);
+}
+
+// Leaves out a quiet start.
+static struct rate rate_since_onset(const struct window *window) {
+  int onset = tick_reaching_share(window, 0.01) - 1;
+  bool late = onset - window->from > longest_chance_gap(window);
   return growth_rate(window->curve, late ? onset : window->from);
+}
+
+// A load often ends a little before its server does. The site then neither gains nor loses.
+static int last_active_tick(const struct curve *curve) {
+  struct window most;
+  window_init(&most, curve, curve->last / 8);
+  int top = tick_reaching_share(&most, 0.995), quiet = curve->last - top;
+  bool is_idle = most.growth.bytes > 0 && quiet <= most.ticks / 5 &&
+                 quiet > longest_chance_gap(&most) &&
+                 curve_change(curve, top, curve->last).lost <= most.growth.bytes / 200;
+  return is_idle ? top : curve->last;
 }
 
 static bool curve_grows(const struct curve *curve, struct rate *rate) {
@@ -174,8 +190,18 @@ static bool curve_grows(const struct curve *curve, struct rate *rate) {
   return false;
 }
 
+// Those of a cache also grow in number for a while after it is full, but they go on to die.
+static bool old_blocks_stay(const struct curve *old) {
+  double died = 0;
+  ARRAY_EACH(cohort, old->course->cohorts)
+    died += cohort->born + old->age < cohort->died && cohort->died <= old->last ? cohort->bytes : 0;
+  return died <= old->bytes[old->last] / 10;
+}
+
 bool growth_find(const struct curve *all, struct rate *rate) {
-  if (curve_grows(all, rate))
+  struct curve active = *all;
+  active.last = last_active_tick(all);
+  if (curve_grows(&active, rate))
     return true;
   // Short-lived blocks can hide a leak at the same site. Look again at the old blocks alone,
   // provided that this does calm the curve.
@@ -184,7 +210,8 @@ bool growth_find(const struct curve *all, struct rate *rate) {
   for (int age = ticks / 16; fall > 0 && age > 0 && age <= ticks / 4; age *= 2) {
     struct curve old;
     curve_init(&old, all->course, age, all->last);
-    if (curve_drawdown(&old, ticks / 8) <= fall / 3 && curve_grows(&old, rate))
+    if (curve_drawdown(&old, ticks / 8) <= fall / 3 && old_blocks_stay(&old) &&
+        curve_grows(&old, rate))
       return true;
   }
   return false;
