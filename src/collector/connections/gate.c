@@ -26,7 +26,7 @@ struct arrival {
   struct gate *gate;
   struct watcher socket;
   struct peer peer;
-  bool admitted;
+  bool admitted, came_by_door;
   uint64_t deadline;
   struct wire_hello hello;
   size_t hello_size;
@@ -100,9 +100,10 @@ static void add_arrival(struct gate *gate, int fd, const struct credentials *fou
   arrival->gate = gate;
   arrival->peer = peer;
   arrival->admitted = founder != NULL || access_admits(gate->policy, &peer.credentials);
+  arrival->came_by_door = founder != NULL;
   arrival->deadline = clock_now() + TIME_TO_SPEAK;
   ARRAY_ADD(gate->arrivals, arrival);
-  if (loop_watch(gate->loop, &arrival->socket, fd, EPOLLIN, on_arrival_ready))
+  if (loop_watch_urgent(gate->loop, &arrival->socket, fd, on_arrival_ready))
     on_arrival_ready(&arrival->socket);
 }
 
@@ -133,7 +134,8 @@ static void add_door(struct gate *gate, int fd, const struct credentials *founde
   door->gate = gate;
   door->founder = *founder;
   ARRAY_ADD(gate->doors, door);
-  loop_watch(gate->loop, &door->socket, fd, EPOLLIN, on_door_ready);
+  if (loop_watch_urgent(gate->loop, &door->socket, fd, on_door_ready))
+    on_door_ready(&door->socket); // children's events belong in the same round as their parent's
 }
 
 static const char *reason_to_refuse(const struct arrival *arrival) {
@@ -142,6 +144,8 @@ static const char *reason_to_refuse(const struct arrival *arrival) {
   size_t expected = !!(hello->flags & WIRE_HELLO_OUTBOX) + !!(hello->flags & WIRE_HELLO_DOOR);
   if (!arrival->admitted && !access_knows_token(gate->policy, hello))
     return "belongs to another user (see --allow-user and --allow-group)";
+  if (arrival->came_by_door && (hello->flags & WIRE_HELLO_DOOR))
+    return "brought a door through a door";
   if (hello_check(hello) != NULL)
     return hello_check(hello);
   if (gate->hosts->hosts.count >= gate->most_hosts)
@@ -158,11 +162,12 @@ static void hand_on_as_host(struct arrival *arrival) {
     return;
   }
   struct attachments *attached = &arrival->attached;
-  if (arrival->hello.flags & WIRE_HELLO_DOOR)
-    add_door(gate, attached->fds[--attached->count], &arrival->peer.credentials);
+  int door = arrival->hello.flags & WIRE_HELLO_DOOR ? attached->fds[--attached->count] : -1;
   int outbox = attached->count > 0 ? attached->fds[--attached->count] : -1;
   host_set_add(gate->hosts, &arrival->hello, &arrival->peer,
                loop_release(gate->loop, &arrival->socket), outbox);
+  if (door >= 0)
+    add_door(gate, door, &arrival->peer.credentials);
 }
 
 static void on_arrival_ready(struct watcher *watcher) {
@@ -214,7 +219,7 @@ bool gate_open(struct gate *gate, int listener) {
   // A quarter is left for binaries, clients and output.
   gate->most_hosts = min_u64(MOST_HOSTS, files.rlim_cur / (FDS_PER_HOST + 1));
   gate->spare_fd = open("/", O_PATH | O_CLOEXEC);
-  return loop_watch(gate->loop, &gate->listener, listener, EPOLLIN, on_listener_ready);
+  return loop_watch_urgent(gate->loop, &gate->listener, listener, on_listener_ready);
 }
 
 void gate_tidy(struct gate *gate, uint64_t now) {

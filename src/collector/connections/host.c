@@ -20,7 +20,7 @@ struct host *host_new(struct process *process, struct loop *loop, int pidfd) {
   struct host *host = NEW(struct host);
   host->process = process;
   host->measure_at = clock_now() + FIRST_MEASURE_DELAY;
-  loop_watch(loop, &host->pidfd, pidfd, EPOLLIN, on_death);
+  loop_watch_urgent(loop, &host->pidfd, pidfd, on_death);
   return host;
 }
 
@@ -83,13 +83,20 @@ static bool is_at_end(const struct host *host) {
   return reader->problem != NULL || (host->fate != PROCESS_RUNNING && !socket_has_more);
 }
 
-bool host_next_time(struct host *host, uint64_t *time) {
+bool host_next_time(struct host *host, uint64_t now, uint64_t *time) {
   if (host->process->state != PROCESS_RUNNING)
     return false;
   const struct wire_header *record = stream_reader_peek(&host->reader);
   *time = record != NULL ? record_time(host->process, record)
                          : max_u64(host->process->clock, host->end_time);
-  return record != NULL || is_at_end(host);
+  if (record == NULL)
+    return is_at_end(host);
+  // What others did before a later record may not have been seen yet. A time that is still to come
+  // is from another clock, and no reason to wait.
+  if (*time <= now || *time > clock_now())
+    return true;
+  host->reader.is_behind |= host->process->blind.out_of_date; // the record may begin the replay
+  return false;
 }
 
 void host_note_losses(struct host *host) {

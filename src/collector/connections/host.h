@@ -24,8 +24,9 @@ void host_check(struct host *host, uint64_t now);
 // Returns the bytes waiting in the outbox. `previous_round` is when the image was last seen alive.
 uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round);
 
-// When the host's next step happened: a record, or its end. False if this round has no more.
-bool host_next_time(struct host *host, uint64_t *time);
+// When the host's next step happened: a record, or its end. False if the round that began at `now`
+// has no more.
+bool host_next_time(struct host *host, uint64_t now, uint64_t *time);
 
 // Takes every step up to `time`, but at least one. Afterwards the process may have ended.
 void host_advance(struct host *host, uint64_t time, uint64_t now);

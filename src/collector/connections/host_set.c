@@ -93,18 +93,18 @@ static void sift_down(struct host_set *set, size_t i) {
 static void apply_in_time_order(struct host_set *set, uint64_t now) {
   ARRAY_EACH(host, set->hosts) {
     uint64_t time;
-    if (host_next_time(*host, &time))
+    if (host_next_time(*host, now, &time))
       ARRAY_ADD(set->queue, (struct host_step){time, *host});
   }
   for (size_t i = set->queue.count / 2; i-- > 0;)
     sift_down(set, i);
   while (set->queue.count > 0) {
     struct host_step *steps = set->queue.items;
-    uint64_t until = UINT64_MAX;
+    uint64_t until = now;
     for (size_t child = 1; child <= 2 && child < set->queue.count; child++)
       until = min_u64(until, steps[child].time);
     host_advance(steps[0].host, until, now);
-    if (!host_next_time(steps[0].host, &steps[0].time))
+    if (!host_next_time(steps[0].host, now, &steps[0].time))
       steps[0] = steps[--set->queue.count];
     sift_down(set, 0);
   }
@@ -143,6 +143,7 @@ static void update_awaited(struct host_set *set, uint64_t now) {
 
 void host_set_drain(struct host_set *set) {
   uint64_t now = clock_now();
+  loop_dispatch_urgent(set->loop); // learns of every start and death before `now`
   set->is_pressed = set->has_socketless = false;
   ARRAY_EACH(item, set->hosts) {
     struct host *host = *item;

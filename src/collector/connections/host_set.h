@@ -34,7 +34,7 @@ struct host_set {
 void host_set_add(struct host_set *set, const struct wire_hello *hello, const struct peer *peer,
                   int socket, int outbox);
 
-// Applies all that hosts had written when it was called.
+// Applies all that hosts had written when it was called, and nothing later. Not for a watcher.
 void host_set_drain(struct host_set *set);
 
 // How long the collector may sleep, in milliseconds, if no descriptor wakes it.

@@ -16,8 +16,13 @@ bool loop_watch(struct loop *loop, struct watcher *watcher, int fd, uint32_t eve
     close(fd);
     fd = -1;
   }
-  *watcher = (struct watcher){fd, ready};
+  *watcher = (struct watcher){.fd = fd, .ready = ready};
   return fd >= 0;
+}
+
+bool loop_watch_urgent(struct loop *loop, struct watcher *watcher, int fd,
+                       void (*ready)(struct watcher *)) {
+  return watcher->is_urgent = loop_watch(loop, watcher, fd, EPOLLIN, ready);
 }
 
 // Closing would not be enough: the watch lasts while any process has the same open file.
@@ -33,12 +38,20 @@ void loop_close(struct loop *loop, struct watcher *watcher) {
     close(loop_release(loop, watcher));
 }
 
-void loop_dispatch(struct loop *loop, int timeout_milliseconds) {
+static void dispatch(struct loop *loop, int timeout_milliseconds, bool only_urgent) {
   struct epoll_event events[EVENTS_AT_ONCE];
   int count = epoll_wait(loop->epoll, events, EVENTS_AT_ONCE, timeout_milliseconds);
   for (int i = 0; i < count; i++) {
     struct watcher *watcher = events[i].data.ptr;
-    if (watcher->fd >= 0)
+    if (watcher->fd >= 0 && (watcher->is_urgent || !only_urgent))
       watcher->ready(watcher);
   }
+}
+
+void loop_dispatch(struct loop *loop, int timeout_milliseconds) {
+  dispatch(loop, timeout_milliseconds, false);
+}
+
+void loop_dispatch_urgent(struct loop *loop) {
+  dispatch(loop, 0, true);
 }

@@ -10,6 +10,7 @@
 struct watcher {
   int fd; // -1 while not watched
   void (*ready)(struct watcher *watcher);
+  bool is_urgent;
 };
 
 #define OWNER_OF(watcher, type, member) ((type *)((char *)(watcher)-offsetof(type, member)))
@@ -31,5 +32,12 @@ int loop_release(struct loop *loop, struct watcher *watcher);
 void loop_close(struct loop *loop, struct watcher *watcher);
 
 void loop_dispatch(struct loop *loop, int timeout_milliseconds);
+
+// For input that tells of hosts coming, speaking and going. Both kinds of dispatch call it.
+bool loop_watch_urgent(struct loop *loop, struct watcher *watcher, int fd,
+                       void (*ready)(struct watcher *));
+
+// Does not wait, and leaves all other watchers for the next loop_dispatch.
+void loop_dispatch_urgent(struct loop *loop);
 
 #endif

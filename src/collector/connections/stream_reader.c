@@ -43,7 +43,7 @@ void stream_reader_open(struct stream_reader *reader, struct loop *loop, int soc
                         size_t unread_hello) {
   *reader = (struct stream_reader){
       .loop = loop, .socket_is_ready = true, .socket_offset = -(int64_t)unread_hello};
-  if (!loop_watch(loop, &reader->socket, socket, EPOLLIN, on_socket_ready))
+  if (!loop_watch_urgent(loop, &reader->socket, socket, on_socket_ready))
     reader->problem = "came when the collector could watch no more sockets";
   if (outbox >= 0) {
     if (!map_outbox(reader, outbox))
