@@ -7,7 +7,9 @@ A host's opening comment may have these lines:
     // library: yes                   built again with -DLIBRARY, and linked to the host
     // run-flags: FLAGS               for `heapprof run`
     // expect-live: FUNCTION BYTES    what is live under that function at the end
-    // not-under: ALLOCATOR...        the host fails under these even when it is not profiled
+    // expect-warning: TEXT           part of a warning that the profile has
+    // may-lose-events: yes           otherwise the library must note down every sample
+    // not-under: ALLOCATOR...        the host does not work with these, even when not profiled
 """
 
 import dataclasses
@@ -18,6 +20,7 @@ from pathlib import Path
 from harness import ALLOCATORS, BUILD, ROOT, execute
 
 FOLDER = ROOT / "tests" / "hosts"
+LOSS_WARNING = "may be wrong by that many samples"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,11 +59,19 @@ class Host:
 
     def check(self, result, profile, interval):
         assert result.stdout.split()[-1:] == ["ok"], result.stdout + result.stderr
+        assert self.header("expect-live")
+        assert "libheapprof" not in "".join(
+            profile.mappings[frame.mapping][2]
+            for sample in profile.samples for frame in sample.frames if frame.mapping)
         for function, text in self.header("expect-live"):
             expected, seen = int(text), profile.total(function)
             # Five standard errors; a zero must be exact.
             allowed = 5 * (expected * interval) ** 0.5
             assert abs(seen - expected) <= allowed, f"{function}: {seen} live, not {expected}"
+        warnings = "\n".join(profile.warnings)
+        for words in self.header("expect-warning"):
+            assert " ".join(words) in warnings
+        assert self.header("may-lose-events") or LOSS_WARNING not in warnings, warnings
 
 
 HOSTS = [Host(source) for source in sorted([*FOLDER.glob("*.c"), *FOLDER.glob("*.cc")])]

@@ -5,7 +5,6 @@
 // expect-live: freed_after_close 0
 // expect-live: churn 0
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 

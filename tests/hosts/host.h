@@ -4,6 +4,7 @@
 #define TESTS_HOSTS_HOST_H
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -74,6 +75,13 @@ static inline void *join_thread(pthread_t thread) {
   void *result;
   CHECK(pthread_join(thread, &result) == 0);
   return result;
+}
+
+// Calls `visit` for each open descriptor that is not a standard stream.
+static inline void each_descriptor(void (*visit)(int fd)) {
+  for (int fd = 4095; fd > STDERR_FILENO; fd--)
+    if (fcntl(fd, F_GETFD) >= 0)
+      visit(fd);
 }
 
 // Maps a stack with an inaccessible region on each side.

@@ -41,12 +41,14 @@ extern "C" NOINLINE void use_every_form(size_t size) {
   void *volatile plain = operator new(size);
   CHECK(news == news_before + 3);
   operator delete[](array);
+  // NOLINTBEGIN(clang-analyzer-unix.MismatchedDeallocator): it is our own pair
   operator delete(nothrow, std::nothrow);
 #ifdef __cpp_sized_deallocation
   operator delete(plain, size);
 #else
   operator delete(plain);
 #endif
+  // NOLINTEND(clang-analyzer-unix.MismatchedDeallocator)
   CHECK(deletes == deletes_before + 3);
 }
 

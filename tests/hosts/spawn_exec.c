@@ -26,8 +26,10 @@ static void vfork_and_exec(void) {
   pid_t pid = vfork();
   if (pid == 0) {
     // The child shares the parent's memory but has its own descriptors.
+    // NOLINTBEGIN(clang-analyzer-unix.Vfork): real programs do this
     for (int fd = 3; fd < 1100; fd++)
       close(fd);
+    // NOLINTEND(clang-analyzer-unix.Vfork)
     execv(self, args);
     _exit(127);
   }
