@@ -1,7 +1,7 @@
 // What the files of hooks share.
 //
 // An allocator may build one entry point on another, through our hooks. So each hook that counts a
-// block stays on the stack during the call, and a sample taken just below such a frame is dropped.
+// block stays on the stack during the call, and a sample taken below such a frame is dropped.
 // The exception is malloc, on which the known allocators build nothing else: it ends in a jump.
 #ifndef ALLOC_HOOKS_HOOK_H
 #define ALLOC_HOOKS_HOOK_H
