@@ -45,7 +45,7 @@ static void *definition_in(const struct link_map *module, const char *name) {
 }
 
 // If libc was loaded ahead of us, nobody calls our hooks; but they must not hold NULL.
-static void *required(const char *name) {
+void *next_definition(const char *name) {
   const struct link_map *module = next_to_define(name);
   return definition_in(module != NULL ? module : first_to_define(name, loaded_elf_first(), NULL),
                        name);
@@ -94,7 +94,7 @@ static void find_operators(struct absent_names *absent) {
   }
 }
 
-#define FIND_REQUIRED(name) next.name = required(#name)
+#define FIND_REQUIRED(name) next.name = next_definition(#name)
 #define FIND_OPTIONAL(name) next.name = definition_in(optional(#name, &absent), #name)
 
 void next_allocator_find(void) {

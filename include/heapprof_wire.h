@@ -61,7 +61,9 @@ struct wire_outbox {
   _Atomic uint32_t behind;     // 1 while events are being left out
   _Atomic uint32_t waiting;    // futex: 1 while the host waits for room
   _Atomic uint32_t unfollowed; // forked children that could not connect
-  char host_padding[28];
+  _Atomic uint32_t in_exec;    // 1 during an exec: a host that ends so has been replaced
+  _Atomic uint64_t lost;       // as in wire_status, for a host that can no longer write records
+  char host_padding[16];
   _Atomic uint64_t consumed; // stream offset up to which the ring may be reused
   _Atomic uint64_t alive_at; // when the collector last looked
   char collector_padding[48];

@@ -9,10 +9,17 @@
 #define FIRST_MEASURE_DELAY (20 * MILLISECOND)
 #define LONGEST_CHECK_DELAY (500 * MILLISECOND)
 
+// An exec may be over, and the next program too, before we can look at the process.
+static enum process_state fate_of_dead(const struct host *host) {
+  const struct wire_outbox *outbox = host->reader.outbox;
+  bool in_exec = outbox != NULL && atomic_load_explicit(&outbox->in_exec, memory_order_relaxed);
+  return in_exec ? PROCESS_REPLACED : PROCESS_ENDED;
+}
+
 static void on_death(struct watcher *watcher) {
   struct host *host = OWNER_OF(watcher, struct host, pidfd);
   if (host->fate == PROCESS_RUNNING)
-    host->fate = PROCESS_ENDED;
+    host->fate = fate_of_dead(host);
   host->reader.socket_is_ready = true;
 }
 
@@ -54,7 +61,7 @@ static void look_for_end(struct host *host, uint64_t now) {
   if (looks_replaced)
     host->fate = PROCESS_REPLACED;
   else if (has_died(host))
-    host->fate = PROCESS_ENDED;
+    host->fate = fate_of_dead(host);
 }
 
 void host_check(struct host *host, uint64_t now) {
@@ -108,6 +115,7 @@ void host_note_losses(struct host *host) {
   blind->out_of_date = host->reader.is_behind || host->process->replaying;
   blind->skipped =
       max_u64(blind->skipped, atomic_load_explicit(&outbox->skipped, memory_order_relaxed));
+  blind->lost = max_u64(blind->lost, atomic_load_explicit(&outbox->lost, memory_order_relaxed));
   blind->unfollowed = atomic_load_explicit(&outbox->unfollowed, memory_order_relaxed);
 }
 

@@ -25,8 +25,7 @@ static bool uses_socket(const struct channel *channel) {
          !(channel->confined && channel->connection.outbox_is_shared);
 }
 
-// A vfork child shares our memory but not our descriptors, so it must not judge or change them.
-static bool is_vfork_child(const struct channel *channel) {
+bool channel_is_borrowed(const struct channel *channel) {
   long pid = SYS(getpid);
   return pid > 0 && pid != channel->connection.hello.pid;
 }
@@ -73,7 +72,7 @@ static void flush(struct channel *channel) {
   struct connection *connection = &channel->connection;
   uint64_t batch = min_u64(connection->ring_size / BATCHES_PER_RING, LARGEST_BATCH);
   channel->flush_at = channel->written + (connection->outbox_is_shared ? batch : 0);
-  if (!uses_socket(channel) || is_vfork_child(channel))
+  if (!uses_socket(channel) || channel_is_borrowed(channel))
     return;
   long result = owned_socket_is_ours(&connection->socket) ? 0 : -EBADF;
   while (result >= 0) {
@@ -158,6 +157,10 @@ bool channel_write(struct channel *channel, const struct wire_header *record) {
                         memory_order_release);
   if (channel->written >= channel->flush_at)
     flush(channel);
+  // Nobody could read a private ring once the process has ended, so nothing may linger there.
+  if (!channel->connection.outbox_is_shared && channel->sent < channel->written &&
+      channel->state == CHANNEL_STREAMING && !channel_is_borrowed(channel))
+    wait_for_room(channel, ring_size);
   return true;
 }
 
@@ -184,7 +187,7 @@ static void look_after_connection(struct channel *channel, uint64_t now) {
   bool wants_collector = channel->state == CHANNEL_CLOSED
                              ? channel->tend_at <= now + TEND_PERIOD
                              : !uses_socket(channel) && now > last_alive(channel) + SILENCE / 4;
-  if (wants_collector && !is_vfork_child(channel))
+  if (wants_collector && !channel_is_borrowed(channel))
     try_to_open(channel, now);
 }
 
@@ -248,8 +251,20 @@ void channel_open_in_child(struct channel *channel, uint64_t now) {
 }
 
 void channel_note_exit(struct channel *channel, uint64_t now) {
+  // With a collector at hand, exit makes no system call that a seccomp filter could punish.
   if (channel->state != CHANNEL_STREAMING)
     channel->tend_at = 0;
+  else if (channel->connection.outbox_is_shared && now < last_alive(channel) + SILENCE / 4)
+    channel->tend_at = now + TEND_PERIOD;
   if (channel->state != CHANNEL_CLOSED)
     atomic_store_explicit(&channel->connection.outbox->exit_time, now, memory_order_relaxed);
+}
+
+void channel_note_exec(struct channel *channel, bool under_way) {
+  if (channel->state == CHANNEL_CLOSED)
+    return;
+  struct wire_outbox *outbox = channel->connection.outbox;
+  atomic_store_explicit(&outbox->in_exec, under_way, memory_order_relaxed);
+  if (under_way) // a vfork child may have called exit
+    atomic_store_explicit(&outbox->exit_time, 0, memory_order_relaxed);
 }

@@ -48,4 +48,11 @@ void channel_count_skipped(struct channel *channel);
 // Tells the collector that the process is exiting, and makes the next channel_tend try its best.
 void channel_note_exit(struct channel *channel, uint64_t now);
 
+// Tells the collector that an exec is beginning, or has failed.
+void channel_note_exec(struct channel *channel, bool under_way);
+
+// True in a vfork child, which shares our memory but not our descriptors, and so must not judge or
+// change them; and in any other child until channel_open_in_child. Needs no lock.
+bool channel_is_borrowed(const struct channel *channel);
+
 #endif

@@ -43,8 +43,9 @@ static int map_shared_outbox(struct connection *connection) {
   if (fd < 0)
     return -1;
   if (SYS(ftruncate, fd, size) == 0 &&
-      SYS(fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
-      (connection->outbox = sys_map_shared((int)fd, size)) != NULL)
+      SYS(fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+    connection->outbox = sys_map_shared((int)fd, size);
+  if (connection->outbox != NULL)
     return (int)fd;
   SYS(close, fd);
   return -1;
@@ -117,6 +118,15 @@ bool connection_open_through_door(struct connection *connection) {
   return sent;
 }
 
+// Sequentially consistent with connection_close: either we see NULL, or it sees a visitor.
+void connection_show_lost(struct connection *connection, uint64_t lost) {
+  connection->outbox_visitors++;
+  struct wire_outbox *outbox = connection->outbox;
+  if (outbox != NULL)
+    atomic_store_explicit(&outbox->lost, lost, memory_order_relaxed);
+  connection->outbox_visitors--;
+}
+
 void connection_unmap(const struct connection *connection, struct wire_outbox *outbox) {
   sys_unmap(outbox, outbox_size(connection));
 }
@@ -124,6 +134,7 @@ void connection_unmap(const struct connection *connection, struct wire_outbox *o
 void connection_close(struct connection *connection) {
   struct wire_outbox *outbox = connection->outbox;
   connection->outbox = NULL; // first, so that a child forked now does not unmap it again
-  connection_unmap(connection, outbox);
+  if (connection->outbox_visitors == 0)
+    connection_unmap(connection, outbox);
   owned_socket_close(&connection->socket);
 }

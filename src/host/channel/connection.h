@@ -13,8 +13,9 @@ struct connection {
   size_t ring_size;
   struct wire_hello hello;
 
-  struct wire_outbox *outbox; // NULL while closed
-  bool outbox_is_shared;      // false if there was no memfd to be had
+  struct wire_outbox *_Atomic outbox; // NULL while closed
+  _Atomic uint32_t outbox_visitors;   // threads using it without the tracker's lock
+  bool outbox_is_shared;              // false if there was no memfd to be had
   struct owned_socket socket;
   // Forked children pass their own sockets through this, so they need no access to the path.
   struct owned_socket door;
@@ -28,6 +29,9 @@ bool connection_open_through_door(struct connection *connection);
 
 // Keeps the door.
 void connection_close(struct connection *connection);
+
+// Notes the count of lost events in the outbox, if there is one. Needs no lock.
+void connection_show_lost(struct connection *connection, uint64_t lost);
 
 void connection_unmap(const struct connection *connection, struct wire_outbox *outbox);
 

@@ -1,6 +1,7 @@
 #include "src/host/os/sys.h"
 
 #include <linux/futex.h>
+#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -54,6 +55,16 @@ uint64_t sys_random(void) {
   if (SYS(getrandom, &value, sizeof value, GRND_NONBLOCK) == sizeof value)
     return value;
   return hash_mix(hash_add(sys_now(), (uintptr_t)&value));
+}
+
+bool sys_block_signals(uint64_t *previous) {
+  uint64_t faults = 1U << SIGSEGV | 1U << SIGBUS | 1U << SIGILL | 1U << SIGTRAP | 1U << SIGSYS;
+  uint64_t blocked = ~(faults >> 1); // signal 1 has bit 0
+  return SYS(rt_sigprocmask, SIG_BLOCK, &blocked, previous, sizeof blocked) == 0;
+}
+
+void sys_restore_signals(uint64_t previous) {
+  SYS(rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof previous);
 }
 
 long sys_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t nanoseconds) {

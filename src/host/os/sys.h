@@ -34,6 +34,10 @@ uint64_t sys_now(void);
 
 uint64_t sys_random(void);
 
+// Blocks all but the signals of faults and traps, which would be fatal if blocked.
+bool sys_block_signals(uint64_t *previous);
+void sys_restore_signals(uint64_t previous);
+
 // Sleeps while `*word` is `expected`, for at most `nanoseconds`. Works across processes.
 long sys_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t nanoseconds);
 void sys_wake_one(_Atomic uint32_t *word);

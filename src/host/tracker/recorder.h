@@ -43,8 +43,10 @@ bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger
 // Puts back a removed sample, whose stack has been pinned meanwhile.
 void recorder_restore(struct recorder *recorder, const struct ledger_entry *sample);
 
+// Needs no lock, since a lock that is never released again is one cause of losses.
 static inline void recorder_count_lost(struct recorder *recorder) {
-  atomic_fetch_add_explicit(&recorder->lost, 1, memory_order_relaxed);
+  uint64_t before = atomic_fetch_add_explicit(&recorder->lost, 1, memory_order_relaxed);
+  connection_show_lost(&recorder->channel.connection, before + 1);
 }
 
 #endif

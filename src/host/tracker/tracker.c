@@ -16,8 +16,10 @@ struct bitset tracker_bits;
 
 // The flags are volatile because a signal handler on the same thread reads them.
 static THREAD_LOCAL struct {
-  volatile bool busy;   // in our own code, whose allocations are not the host's
-  volatile bool locked; // holding or awaiting the lock
+  volatile bool starting; // in our constructor, whose allocations are not the host's
+  volatile bool locked;   // holding or awaiting the lock
+  bool blocked_signals;
+  uint64_t hosts_signal_mask;
   uint64_t name_expiry;
   char name[WIRE_NAME_SIZE];
 } thread;
@@ -26,6 +28,7 @@ static _Atomic enum phase phase;
 static struct settings settings;
 static _Atomic uint64_t seed, threads_begun, forks;
 static _Atomic long pauses;
+static _Atomic bool handlers_interfere; // one has parked a thread in its turn, or entered again
 static struct fork_watch fork_watch;
 static bool changing; // a child that finds this set was forked in the middle of a change
 static struct recorder recorder;
@@ -47,14 +50,32 @@ static void settle_in_child(void) {
   recorder_start_in_child(&recorder, image);
 }
 
+static void restore_signals(void) {
+  if (UNLIKELY(thread.blocked_signals)) {
+    thread.blocked_signals = false;
+    sys_restore_signals(thread.hosts_signal_mask);
+  }
+}
+
+// Blocking signals costs two system calls a turn, so it begins only once it has proved necessary.
+static bool give_up(void) {
+  atomic_store_explicit(&handlers_interfere, !settings.confined, memory_order_relaxed);
+  return false;
+}
+
 // Fails in a signal handler that interrupted this thread's own turn, or if the lock is stuck.
 static bool enter(void) {
   if (thread.locked)
-    return false;
+    return give_up();
+  if (UNLIKELY(atomic_load_explicit(&handlers_interfere, memory_order_relaxed)))
+    thread.blocked_signals = sys_block_signals(&thread.hosts_signal_mask);
   thread.locked = true;
   struct process_page *page = fork_watch_page(&fork_watch);
-  if (!lock_acquire(&page->lock))
-    return thread.locked = false;
+  if (!lock_acquire(&page->lock)) {
+    thread.locked = false;
+    restore_signals();
+    return give_up();
+  }
   if (UNLIKELY(!page->settled)) {
     settle_in_child();
     page->settled = true;
@@ -69,6 +90,7 @@ static void leave(void) {
   changing = false;
   lock_release(&fork_watch.page->lock);
   thread.locked = false;
+  restore_signals();
 }
 
 static bool enter_for_event(void) {
@@ -107,10 +129,10 @@ static void announce_child(void) {
 void tracker_finish_start(void) {
   if (current_phase() != TRACKING)
     return;
-  thread.busy = true;
+  thread.starting = true;
   pthread_atfork(count_fork, NULL, announce_child);
   unwind_finish_setup();
-  thread.busy = false;
+  thread.starting = false;
 }
 
 void tracker_note_exit(void) {
@@ -118,6 +140,14 @@ void tracker_note_exit(void) {
     return;
   channel_note_exit(&recorder.channel, sys_now());
   recorder_tend(&recorder);
+  leave();
+}
+
+void tracker_note_exec(bool under_way) {
+  if (current_phase() != TRACKING || settings.confined || channel_is_borrowed(&recorder.channel) ||
+      !enter())
+    return;
+  channel_note_exec(&recorder.channel, under_way);
   leave();
 }
 
@@ -134,7 +164,8 @@ bool tracker_decide(size_t size) {
       return false;
   }
   sampler_redraw(sampler, settings.interval);
-  return !thread.busy && atomic_load_explicit(&pauses, memory_order_relaxed) == 0;
+  return !thread.starting && !unwind_is_allocating() &&
+         atomic_load_explicit(&pauses, memory_order_relaxed) == 0;
 }
 
 // Returns true if the name has changed.
@@ -151,7 +182,6 @@ static bool refresh_thread_name(void) {
 void tracker_add(const void *block, size_t size, const void *caller) {
   if (block == NULL)
     return;
-  thread.busy = true;
   ledger_prefetch(&recorder.ledger, (uintptr_t)block);
   struct call_stack stack;
   call_stack_capture(&stack, caller);
@@ -170,7 +200,6 @@ void tracker_add(const void *block, size_t size, const void *caller) {
     recorder_add(&recorder, stack.is_nested ? 0 : (uintptr_t)block, size, &stack.key, hash, known);
     leave();
   }
-  thread.busy = false;
 }
 
 static bool remove_sample(const void *block, struct ledger_entry *sample, size_t pins) {

@@ -19,6 +19,9 @@ void tracker_finish_start(void);
 
 void tracker_note_exit(void);
 
+// Call before an exec, and again if it fails. Safe in a vfork child.
+void tracker_note_exec(bool under_way);
+
 // The fast path of an allocation. True for a thread's first block and at each sampling point; then
 // tracker_decide must follow before anything that could throw.
 static inline bool tracker_is_due(size_t size) {

@@ -18,6 +18,7 @@ __asm__(".pushsection .text\n .balign 16\n .globl side_stack_switch\n .hidden si
 // the holder is none of its threads, and that what it was changing cannot be trusted.
 static _Atomic uint32_t holder;
 static char *stack;
+static THREAD_LOCAL bool is_current;
 
 static bool lock(void) {
   uint32_t self = (uint32_t)SYS(getpid), seen = 0;
@@ -41,6 +42,10 @@ static void unlock(void) {
   sys_wake_one(&holder);
 }
 
+bool side_stack_is_current(void) {
+  return is_current;
+}
+
 bool side_stack_run(void (*function)(void *), void *argument) {
   // A handler must not run here: it may scan its stack, or jump out with the lock held, and the
   // kernel would think that an alternate stack which we came from was free.
@@ -53,7 +58,9 @@ bool side_stack_run(void (*function)(void *), void *argument) {
       stack = sys_map(STACK_SIZE);
     if (stack != NULL) {
       int saved_errno = errno;
+      is_current = true;
       side_stack_switch(argument, function, stack + STACK_SIZE);
+      is_current = false;
       errno = saved_errno;
       ran = true;
     }

@@ -9,4 +9,7 @@
 // false without calling it if there is no memory, or if a fork left an earlier call unfinished.
 bool side_stack_run(void (*function)(void *), void *argument);
 
+// Whether the calling thread is in such a function.
+bool side_stack_is_current(void);
+
 #endif

@@ -37,6 +37,10 @@ void unwind_finish_setup(void) {
     libunwind_load();
 }
 
+bool unwind_is_allocating(void) {
+  return side_stack_is_current();
+}
+
 void unwind_forget_code(void) {
   rule_cache_clear();
   libunwind_forget_code();

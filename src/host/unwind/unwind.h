@@ -19,6 +19,9 @@ void unwind_finish_setup(void);
 // address inside the instruction: a return address minus one, or where a signal interrupted.
 size_t unwind_walk(uint64_t *frames, size_t capacity, enum wire_stack_end *end);
 
+// True inside a malloc that a walk itself makes, through libunwind. It must not start another.
+bool unwind_is_allocating(void);
+
 // Drops what was learnt about code addresses, because a module has been unloaded.
 void unwind_forget_code(void);
 
