@@ -1,5 +1,6 @@
 #include "alloc_hooks/next_allocator.h"
 
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -82,6 +83,14 @@ static const struct link_map *optional(const char *name, struct absent_names *ab
   return module;
 }
 
+// A module that has seen a weak reference bound to our hook may bind its call only later.
+static void keep_exported(const char *name, void *context) {
+  struct absent_names *absent = context;
+  for (size_t i = 0; i < absent->count; i++)
+    if (strcmp(absent->names[i], name) == 0)
+      absent->names[i] = absent->names[--absent->count];
+}
+
 static void find_operators(struct absent_names *absent) {
 #define OPERATOR_NAME(name) #name,
   static const char *const names[] = {EACH_OPERATOR(OPERATOR_NAME)};
@@ -125,6 +134,8 @@ void next_allocator_find(void) {
   FIND_OPTIONAL(dallocx);
   FIND_OPTIONAL(sdallocx);
   find_operators(&absent);
+  for (const struct link_map *module = loaded_elf_first(); module != NULL; module = module->l_next)
+    loaded_elf_each_weak_call(module, keep_exported, &absent);
   withdraw_exports(absent.names, absent.count);
 }
 

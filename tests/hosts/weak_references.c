@@ -30,8 +30,8 @@ NOINLINE void keep_by_best_means(void) {
 
 int main(void) {
   bool has_jemalloc = dlsym(RTLD_DEFAULT, "mallctl") != NULL;
-  // A look-up finds all of jemalloc or none of it.
-  CHECK(!dlsym(RTLD_DEFAULT, "mallocx") == !has_jemalloc);
+  // A look-up finds no jemalloc that is not there.
+  CHECK(!dlsym(RTLD_DEFAULT, "xallocx") == !has_jemalloc);
   keep_by_best_means();
   freed_by_sdallocx();
   freed_by_cfree();

@@ -119,6 +119,19 @@ void **loaded_elf_import(const struct link_map *module, const char *name) {
   return NULL;
 }
 
+void loaded_elf_each_weak_call(const struct link_map *module,
+                               void (*visit)(const char *name, void *context), void *context) {
+  struct symbol_tables tables = find_tables(module);
+  const Elf64_Rela *entries = tables.relocations[0].entries;
+  if (tables.symbols == NULL || tables.names == NULL || entries == NULL)
+    return;
+  for (size_t i = 0; i < tables.relocations[0].size / sizeof *entries; i++) {
+    const Elf64_Sym *symbol = &tables.symbols[ELF64_R_SYM(entries[i].r_info)];
+    if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK)
+      visit(tables.names + symbol->st_name, context);
+  }
+}
+
 static size_t build_id_in_notes(const char *notes, const Elf64_Phdr *segment, uint8_t *id,
                                 size_t capacity) {
   size_t alignment = segment->p_align == 8 ? 8 : 4;
