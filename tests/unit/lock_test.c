@@ -1,0 +1,51 @@
+#include "src/host/os/lock.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include "src/host/os/sys.h"
+#include "tests/unit/unit.h"
+
+enum { THREADS = 4, TURNS = 50000 };
+
+static struct lock shared;
+static size_t counter;
+
+static void *count(void *argument) {
+  for (int turn = 0; turn < TURNS && lock_acquire(&shared); turn++) {
+    size_t before = counter;
+    if (turn % 4096 == 0)
+      sched_yield(); // so that the others go to sleep
+    counter = before + 1;
+    lock_release(&shared);
+  }
+  return argument;
+}
+
+TEST(one_thread_has_it_at_a_time) {
+  pthread_t threads[THREADS];
+  for (size_t i = 0; i < THREADS; i++)
+    assert_int_equal(pthread_create(&threads[i], NULL, count, NULL), 0);
+  for (size_t i = 0; i < THREADS; i++)
+    pthread_join(threads[i], NULL);
+  assert_int_equal(counter, THREADS * TURNS);
+}
+
+TEST(a_holder_that_never_leaves_is_waited_for_once) {
+  struct lock lock = {0};
+  assert_true(lock_acquire(&lock));
+  uint64_t start = sys_now();
+  assert_false(lock_acquire(&lock));
+  assert_true(sys_now() - start >= SECOND);
+  for (int i = 0; i < 1000; i++) // would take half an hour if each one waited
+    assert_false(lock_acquire(&lock));
+  lock_release(&lock);
+  assert_true(lock_acquire(&lock));
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(one_thread_has_it_at_a_time),
+      cmocka_unit_test(a_holder_that_never_leaves_is_waited_for_once)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
