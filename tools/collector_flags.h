@@ -4,11 +4,13 @@
 
 #include "src/collector/service/collector.h"
 #include "tools/command.h"
+#include "tools/outlet_flags.h"
 
 struct collector_flags {
   struct collector_options options;
   const char *output; // NULL for the default
   bool force;
+  struct outlet_flags outlets;
 };
 
 enum {
@@ -31,6 +33,7 @@ enum {
   {"allow-group", required_argument, NULL, FLAG_ALLOW_GROUP},                                      \
   {"debug-dir", required_argument, NULL, FLAG_DEBUG_DIR},                                          \
   {"memory-per-process", required_argument, NULL, FLAG_MEMORY_PER_PROCESS},                        \
+  OUTLET_OPTIONS,                                                                                  \
   {"help", no_argument, NULL, 'h'}
 // clang-format on
 
@@ -42,7 +45,8 @@ enum {
   "      --allow-group GROUP    the same for a group's members\n"                                  \
   "      --debug-dir DIR        also look here for debug files; may be repeated\n"                 \
   "      --memory-per-process SIZE\n"                                                              \
-  "                             drop a process that needs more collector memory (4G)\n"
+  "                             drop a process that needs more collector memory "                  \
+  "(4G)\n" OUTLET_HELP
 
 #define DEFAULT_COLLECTOR_FLAGS                                                                    \
   { .options.memory_per_process = DEFAULT_PROCESS_MEMORY_LIMIT }

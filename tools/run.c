@@ -85,6 +85,7 @@ static char **read_arguments(int argc, char **argv, struct collector_flags *flag
   }
   if (optind == argc)
     usage_error("run needs a command to profile, as in: heapprof run -- ./server");
+  outlet_flags_complete(&flags->outlets, &flags->options.outlets, basename(argv[optind]));
   return argv + optind;
 }
 

@@ -10,6 +10,7 @@
 #include "src/collector/analysis/folding.h"
 #include "src/collector/analysis/names.h"
 #include "src/collector/util/files.h"
+#include "src/collector/util/text.h"
 #include "src/common/hash.h"
 
 enum { FILE_LIMIT = 4 << 20 };
@@ -51,22 +52,6 @@ static char *as_utf8(const char *data, size_t size) {
   return NULL;
 }
 
-// Blanks, no-break and zero-width spaces, byte-order marks and the end-of-file mark of DOS.
-static char *trim(char *text) {
-  static const char *const blanks[] = {" ", "\t", "\f", "\x1a", "\u00a0", "\u200b", "\ufeff"};
-  size_t length = strlen(text);
-  for (size_t i = 0; i < COUNT_OF(blanks);) {
-    size_t width = strlen(blanks[i]), before = length;
-    if (length >= width && memcmp(text + length - width, blanks[i], width) == 0)
-      length -= width;
-    if (length >= width && memcmp(text, blanks[i], width) == 0)
-      text += width, length -= width;
-    i = length == before ? i + 1 : 0;
-  }
-  text[length] = '\0';
-  return text;
-}
-
 // A comment starts a line or follows a blank: the names of lambdas have # in them.
 static void cut_comment(char *line) {
   for (char *mark = line; (mark = strchr(mark, '#')) != NULL; mark++)
@@ -75,12 +60,12 @@ static void cut_comment(char *line) {
 }
 
 static char *parse_line(struct suppressions *suppressions, char *line, size_t number) {
-  cut_comment(line = trim(line));
+  cut_comment(line = text_trim(line));
   if (*line == '\0')
     return NULL;
   char *problem = must_format("line %zu is \"%.80s\", not leak:PATTERN", number, line);
-  char *pattern = line, *kind = trim(strsep(&pattern, ":"));
-  bool known = pattern != NULL && strcasecmp(kind, "leak") == 0 && *(pattern = trim(pattern));
+  char *pattern = line, *kind = text_trim(strsep(&pattern, ":"));
+  bool known = pattern != NULL && strcasecmp(kind, "leak") == 0 && *(pattern = text_trim(pattern));
   if (known)
     ARRAY_ADD(suppressions->rules, (struct suppression){.pattern = must_copy_text(pattern)});
   for (size_t i = 0; i < COUNT_OF(other_kinds); i++)

@@ -123,6 +123,8 @@ static void end(struct host *host, uint64_t now) {
   struct process *process = host->process;
   host_note_losses(host);
   process->exited_normally = exit_time(host) != 0;
+  if (host->fate == PROCESS_ENDED && !process->exited_normally && process->wait_status < 0)
+    process->wait_status = probe_wait_status(host->pidfd.fd, process->identity.pid);
   // A dropped host's frees go unseen from now on, so to keep its heap would be to invent a leak.
   process->blind.dropped = host->reader.problem;
   heap_end_process(process, process->blind.dropped != NULL ? PROCESS_REPLACED : host->fate, now);

@@ -15,6 +15,10 @@ uint64_t probe_pid_inode(int pidfd);
 // A zombie counts as ended.
 bool probe_has_ended(pid_t pid);
 
+// The wait status of a process that has ended, or -1. Once its parent has reaped it, only
+// Linux 6.15 and later can tell.
+int probe_wait_status(int pidfd, pid_t pid);
+
 // Whether a process that had an outbox is alive without one, which means that it has called exec.
 bool probe_has_lost_outbox(pid_t pid);
 

@@ -26,6 +26,8 @@ static void describe_ending(const struct process *process, char *text, size_t si
     snprintf(text, size, "was dropped by the collector");
   else if (process->state == PROCESS_REPLACED)
     snprintf(text, size, "was replaced by exec");
+  else if (process->oom_killed)
+    snprintf(text, size, "was %skilled by the OOM killer", status < 0 ? "probably " : "");
   else if (status >= 0 && WIFEXITED(status))
     snprintf(text, size, "exited with status %d", WEXITSTATUS(status));
   else if (status >= 0)

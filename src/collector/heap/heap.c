@@ -136,7 +136,7 @@ static struct process *sum_for(struct heap *heap, const struct process *ended) {
     for (struct process **sum = heap->processes.items; sum < heap->processes.items + sums; sum++)
       if ((*sum)->owner == ended->owner && strcmp((*sum)->name, name) == 0)
         return *sum;
-    name = sums < MOST_SUMMED_NAMES ? name : "other";
+    name = sums < MOST_SUMMED_NAMES ? name : SHARED_SUM_NAME;
   }
   struct process sum = {
       .heap = heap, .owner = ended->owner, .state = PROCESS_ENDED, .wait_status = -1};

@@ -9,6 +9,9 @@
 // Older ended processes are summed up by name.
 enum { ENDED_PROCESSES_KEPT = 4096 };
 
+// The name of their sum, once there are too many names.
+#define SHARED_SUM_NAME "other"
+
 struct heap {
   struct stack_store store;
   uint64_t process_memory_limit; // of the collector's memory

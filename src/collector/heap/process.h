@@ -44,7 +44,7 @@ struct process {
   enum process_state state;
   uint64_t end_time;     // when the collector found out
   uint64_t settled_time; // when its samples were last thinned out
-  bool exited_normally, has_successor;
+  bool exited_normally, has_successor, oom_killed;
   int wait_status; // -1 if unknown
   struct blind_spots blind;
 

@@ -1,5 +1,6 @@
 #include "src/collector/profile/gzip.h"
 
+#include <endian.h>
 #include <limits.h>
 #include <string.h>
 
@@ -28,6 +29,12 @@ void *gzip_pack(const void *data, size_t size, size_t *packed_size) {
   *packed_size = stream.total_out;
   deflateEnd(&stream);
   return must_resize(packed, *packed_size, 1);
+}
+
+size_t gzip_stated_size(const void *packed, size_t packed_size) {
+  uint32_t size;
+  memcpy(&size, (const char *)packed + packed_size - sizeof size, sizeof size);
+  return le32toh(size);
 }
 
 static char *too_large(void) {

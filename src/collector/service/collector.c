@@ -60,7 +60,8 @@ bool collector_start(struct collector *collector, struct collector_options *opti
   int listener = collector->listener;
   collector->listener = -1;
   if (gate_open(&collector->gate, listener))
-    return true;
+    return outlets_start(&collector->outlets, &options->outlets, collector->heap, collector->worker,
+                         &collector->folder);
   say("cannot watch the socket: %s.\nRaise fs.epoll.max_user_watches.", strerror(errno));
   return false;
 }
@@ -73,6 +74,7 @@ static void take_events(struct collector *collector, int timeout_milliseconds) {
   for (struct client *client; (client = client_set_next_waiting(&collector->clients)) != NULL;)
     request_serve(collector, client);
   client_set_tidy(&collector->clients, clock_now());
+  outlets_round(&collector->outlets, collector->hosts.previous_round);
 }
 
 void collector_round(struct collector *collector) {
@@ -118,6 +120,7 @@ bool collector_finish(struct collector *collector, struct recording **recording)
   struct capture *capture = capture_take(collector->heap, &request);
   *recording = capture_symbolize(capture);
   capture_free(capture);
+  flight_name_oom_kills(collector->heap, (*recording)->live);
   bool saved = output_folder_save(&collector->folder, EXIT_PROFILE, (*recording)->live);
   saved &= output_folder_save(&collector->folder, PEAK_PROFILE, (*recording)->peak);
   return output_folder_save_recording(&collector->folder, *recording) && saved;
@@ -125,6 +128,7 @@ bool collector_finish(struct collector *collector, struct recording **recording)
 
 void collector_close(struct collector *collector) {
   hang_up(collector);
+  outlets_stop(&collector->outlets);
   client_set_close(&collector->clients);
   if (collector->heap != NULL) {
     heap_free(collector->heap);

@@ -7,12 +7,14 @@
 #include "src/collector/export/output_folder.h"
 #include "src/collector/service/checkpoints.h"
 #include "src/collector/service/jit_poller.h"
+#include "src/collector/service/outlets.h"
 
 struct collector_options {
   const char *socket; // NULL for a new one
   struct access_policy access;
   ARRAY(const char *) debug_dirs;
   uint64_t memory_per_process;
+  struct outlet_options outlets;
 };
 
 struct collector {
@@ -27,6 +29,7 @@ struct collector {
   struct worker *worker;
   struct jit_poller jit_poller;
   struct checkpoints checkpoints;
+  struct outlets outlets;
   int listener; // until the gate takes it over
   uint64_t next_tick;
 };

@@ -102,3 +102,8 @@ int file_load(int folder, const char *path, size_t limit, char **data, size_t *s
     *size = bytes.count;
   return 0;
 }
+
+char *file_text(int folder, const char *path, size_t limit) {
+  char *text = NULL;
+  return file_load(folder, path, limit, &text, NULL) == 0 ? text : NULL;
+}

@@ -14,6 +14,9 @@ int file_save(int folder, const char *path, const void *data, size_t size, enum 
 // caller frees it. `size` may be NULL.
 int file_load(int folder, const char *path, size_t limit, char **data, size_t *size);
 
+// The same, or NULL for any failure.
+char *file_text(int folder, const char *path, size_t limit);
+
 int write_all(int fd, const void *data, size_t size);
 
 #endif

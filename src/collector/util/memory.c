@@ -39,6 +39,16 @@ char *must_format(const char *format, ...) {
   return checked(length < 0 ? NULL : text);
 }
 
+FILE *must_open_text(char **text, size_t *size) {
+  return checked(open_memstream(text, size));
+}
+
+void must_close_text(FILE *stream) {
+  bool has_failed = ferror(stream);
+  if (fclose(stream) != 0 || has_failed)
+    checked(NULL);
+}
+
 void *array_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size) {
   if (items != NULL && wanted <= *capacity)
     return items;

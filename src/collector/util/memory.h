@@ -2,6 +2,7 @@
 #ifndef COLLECTOR_UTIL_MEMORY_H
 #define COLLECTOR_UTIL_MEMORY_H
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "src/common/basics.h"
@@ -12,6 +13,10 @@ __attribute__((returns_nonnull)) void *must_resize(void *memory, size_t count, s
 __attribute__((returns_nonnull)) void *must_copy(const void *memory, size_t size);
 __attribute__((returns_nonnull)) char *must_copy_text(const char *text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *must_format(const char *format, ...);
+
+// A stream that builds a text in memory. Both results are set once it is closed.
+__attribute__((returns_nonnull)) FILE *must_open_text(char **text, size_t *size);
+void must_close_text(FILE *stream);
 
 #define NEW(type) ((type *)must_alloc(1, sizeof(type)))
 

@@ -38,6 +38,29 @@ char *text_clean(const char *raw) {
   return must_resize(clean, (size_t)(end - clean) + 1, 1);
 }
 
+bool text_is_clean(const char *text) {
+  for (size_t length; (length = printable_length((const unsigned char *)text)) > 0;)
+    text += length;
+  return *text == '\0';
+}
+
+// Blanks, no-break and zero-width spaces, byte-order marks and the end-of-file mark of DOS.
+char *text_trim(char *text) {
+  static const char *const blanks[] = {" ",    "\t",     "\r",     "\n",    "\f",
+                                       "\x1a", "\u00a0", "\u200b", "\ufeff"};
+  size_t length = strlen(text);
+  for (size_t i = 0; i < COUNT_OF(blanks);) {
+    size_t width = strlen(blanks[i]), before = length;
+    if (length >= width && memcmp(text + length - width, blanks[i], width) == 0)
+      length -= width;
+    if (length >= width && memcmp(text, blanks[i], width) == 0)
+      text += width, length -= width;
+    i = length == before ? i + 1 : 0;
+  }
+  text[length] = '\0';
+  return text;
+}
+
 struct short_text format_size(int64_t bytes) {
   static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   struct short_text result;

@@ -8,6 +8,11 @@
 // characters, direction overrides and stray bytes become \xNN. Cleaning twice changes nothing more.
 char *text_clean(const char *raw);
 
+bool text_is_clean(const char *text);
+
+// Cuts off blanks, line ends and a byte-order mark, in place.
+char *text_trim(char *text);
+
 // Returned by value, so that `format_size(n).text` can be an argument.
 struct short_text {
   char text[32];
