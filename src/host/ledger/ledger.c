@@ -6,9 +6,11 @@
 #include <sys/mman.h>
 
 #include "src/host/os/fork_order.h"
+#include "src/host/os/lock.h"
 #include "src/host/os/sys.h"
 
 enum { SMALLEST_ORDER = 7, SMALLEST_TO_SHRINK = 1 << 14, ORDER_LIMIT = 64 };
+enum { SLOTS_PER_SIGN_OF_PROGRESS = 4096 };
 
 // From 4 MiB on, a search would miss the TLB as well as the cache.
 enum { HUGE_PAGES_FROM_ORDER = 17 };
@@ -155,9 +157,12 @@ size_t ledger_count(const struct ledger *ledger) {
 
 const struct ledger_entry *ledger_next(const struct ledger *ledger, size_t *cursor) {
   const struct ledger_table *table = ledger->table;
-  while (table != NULL && *cursor < table->capacity)
+  while (table != NULL && *cursor < table->capacity) {
+    if (UNLIKELY(*cursor % SLOTS_PER_SIGN_OF_PROGRESS == 0))
+      lock_show_progress();
     if (table->slots[(*cursor)++].address != 0)
       return &table->slots[*cursor - 1];
+  }
   return NULL;
 }
 

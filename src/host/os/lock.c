@@ -8,6 +8,17 @@ enum { UNLOCKED, LOCKED, CONTENDED };
 // Patience is counted in naps, not by the clock, so that stopping the whole process uses up one.
 enum { SPINS = 100, NAP_MILLISECONDS = 100, NAPS = 20 };
 
+static _Atomic uint32_t steps;
+
+void lock_show_progress(void) {
+  atomic_fetch_add_explicit(&steps, 1, memory_order_relaxed);
+}
+
+static uint32_t progress_of(const struct lock *lock) {
+  return atomic_load_explicit(&lock->turns, memory_order_relaxed) +
+         atomic_load_explicit(&steps, memory_order_relaxed);
+}
+
 // Each acquire here pairs with the release in lock_release.
 static bool try_acquire(struct lock *lock) {
   uint32_t expected = UNLOCKED;
@@ -21,7 +32,7 @@ static bool wait_for_turn(struct lock *lock) {
     if (atomic_load_explicit(&lock->word, memory_order_relaxed) == UNLOCKED && try_acquire(lock))
       return true;
   }
-  uint32_t turns = atomic_load_explicit(&lock->turns, memory_order_relaxed);
+  uint32_t progress = progress_of(lock);
   uint64_t nap_start = sys_now();
   int naps = 0;
   while (atomic_exchange_explicit(&lock->word, CONTENDED, memory_order_acquire) != UNLOCKED) {
@@ -31,9 +42,9 @@ static bool wait_for_turn(struct lock *lock) {
     uint64_t now = sys_now();
     if (now - nap_start < NAP_MILLISECONDS * MILLISECOND)
       continue;
-    uint32_t turns_now = atomic_load_explicit(&lock->turns, memory_order_relaxed);
-    naps = turns_now == turns ? naps + 1 : 0;
-    turns = turns_now;
+    uint32_t progress_now = progress_of(lock);
+    naps = progress_now == progress ? naps + 1 : 0;
+    progress = progress_now;
     nap_start = now;
     if (naps == NAPS)
       atomic_store_explicit(&lock->stuck, true, memory_order_relaxed);
