@@ -33,3 +33,10 @@ __attribute__((constructor)) static void construct(void) {
 __attribute__((destructor)) static void note_exit(void) {
   tracker_note_exit();
 }
+
+// AddressSanitizer's runtime ends a program in which it is not the first library, unless told that
+// this is meant. The hooks forward to its malloc as to any other.
+EXPORT const char *__asan_default_options(void);
+const char *__asan_default_options(void) {
+  return "verify_asan_link_order=0";
+}

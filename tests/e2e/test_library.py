@@ -23,7 +23,7 @@ EXPORTS = {
     "aligned_alloc", "memalign", "valloc", "pvalloc", "free_sized", "free_aligned_sized",
     "mallocx", "rallocx", "xallocx", "dallocx", "sdallocx",
     "execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve",
-    "heapprof_api_v1",
+    "__asan_default_options", "heapprof_api_v1",
     *(start + form for start in ("_Znwm", "_Znam") for form in NEW_FORMS),
     *(start + form for start in ("_ZdlPv", "_ZdaPv") for form in DELETE_FORMS)}
 
@@ -70,6 +70,14 @@ def test_racing_threads_agree_with_an_exact_model(stage, allocator, bitset, tran
     profile = wait_until(current_profile, "a replay, if the collector was starved")
     assert model == [profile.total(f"site_{site}", value)
                      for site in range(4) for value in ("inuse_objects", "inuse_space")]
+
+
+def test_a_program_built_with_address_sanitizer_runs(tmp_path):
+    program = compile_program("puppet.c", "-fsanitize=address")
+    # Older runtimes cannot cope with the address randomization of newer kernels.
+    _, profile = profile_run(tmp_path, "setarch", "-R", program, "keep a 100 1000", "keep b 5 99",
+                             "free b", flags=["-i", 1], env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert (profile.total("site_a"), profile.total("site_b")) == (100000, 0)
 
 
 HARMLESS, REPORTED = "harmless", "reported"

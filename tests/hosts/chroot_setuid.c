@@ -26,12 +26,7 @@ int main(void) {
   fflush(stdout);
 
   churn(2000);
-  pid_t pid = fork();
-  if (pid == 0) {
-    keep_in_jailed_worker();
-    exit(0);
-  }
-  expect_success(pid);
+  run_in_child(keep_in_jailed_worker);
   keep_in_jail();
   puts("ok");
   return 0;

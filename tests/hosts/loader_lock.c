@@ -39,12 +39,7 @@ int main(void) {
   CHECK(sem_wait(&walking) == 0);
 
   churn(2000);
-  pid_t pid = fork();
-  if (pid == 0) {
-    keep_in_child();
-    _exit(0);
-  }
-  expect_success(pid);
+  run_in_child(keep_in_child);
   keep_while_loader_locked();
 
   pthread_mutex_unlock(&registry);
