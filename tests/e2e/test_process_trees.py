@@ -54,9 +54,12 @@ class Tree:
         assert self.run.stdout.readline() == "0\n"
 
     def surplus(self):
-        """Each binary may stay open, once for each of the two users."""
+        """A binary may stay open for each of the two users, and with it the root in which its debug
+        files are to be sought."""
         extra = holdings(self.run.pid) - self.at_rest
-        return {name: count for name, count in extra.items() if count > 2 or not is_binary(name)}
+        binaries = {name: min(count, 2) for name, count in extra.items() if is_binary(name)}
+        roots = {name: sum(binaries.values()) for name in extra if "/jail." in name}
+        return extra - collections.Counter(binaries | roots)
 
     def finish(self):
         try:
