@@ -1,6 +1,7 @@
 #include "tools/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -76,6 +77,19 @@ static void reap(struct child *child) {
   child->has_orphans = pid == 0;
 }
 
+// As nohup has it. A blocked signal comes even so.
+static bool ignores_hang_up(void) {
+  struct sigaction action;
+  return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+// A command such as `timeout` makes a process group of its own. Started by a shell, it would have
+// led the terminal's group already.
+static void pass_on_from_terminal(const struct child *child, int number) {
+  if (getpgid(child->pid) == child->pid)
+    kill(-child->pid, number);
+}
+
 static void handle(struct child *child, const struct signalfd_siginfo *signal) {
   int number = (int)signal->ssi_signo;
   // What the terminal sends has reached the command already, but a hang-up goes to the leader only.
@@ -83,11 +97,15 @@ static void handle(struct child *child, const struct signalfd_siginfo *signal) {
                        (number != SIGHUP || getsid(0) != getpid());
   if (number == SIGCHLD)
     return;
-  if (child->has_ended)
-    child->stop_waiting |=
-        number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
-  else if (!from_terminal && (pid_t)signal->ssi_pid != child->pid)
+  if (child->has_ended) {
+    child->stop_waiting |= number == SIGINT || number == SIGTERM || number == SIGQUIT ||
+                           (number == SIGHUP && !ignores_hang_up());
+  } else if (from_terminal) {
+    pass_on_from_terminal(child, number);
+  } else if ((pid_t)signal->ssi_pid != child->pid) {
+    child->terminated |= number == SIGTERM;
     kill(child->pid, number);
+  }
 }
 
 // Signals are handled before reaping, so that the Ctrl-C that ended the command is not also taken
@@ -100,8 +118,17 @@ static void on_signals(struct watcher *watcher) {
   reap(child);
 }
 
+// Otherwise the other end of a pipe would not notice when the command closed it.
+static void give_up_input_and_output(void) {
+  int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+  dup2(null, STDIN_FILENO);
+  dup2(null, STDOUT_FILENO);
+  descriptor_close(&null);
+}
+
 int child_release(struct child *child, struct collector *collector) {
   child->heap = collector->heap;
+  give_up_input_and_output();
   int fd = signalfd(-1, &child->watched, SFD_CLOEXEC | SFD_NONBLOCK), error = 0;
   if (!loop_watch(&collector->loop, &child->signals, fd, EPOLLIN, on_signals))
     error = errno;

@@ -14,6 +14,7 @@ struct child {
   struct heap *heap;
   bool has_ended, has_orphans;
   bool stop_waiting; // a signal has asked us not to wait for descendants
+  bool terminated;   // SIGTERM came, from someone who may not send a second one
   int wait_status;
 };
 

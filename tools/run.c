@@ -16,7 +16,9 @@
 
 // An orphan that has not connected in this time is not a profiled one.
 #define ORPHAN_WAIT (500 * MILLISECOND)
+#define WAIT_AFTER_SIGTERM SECOND
 #define WAIT_WORTH_MENTIONING (200 * MILLISECOND)
+#define UNEXPLAINED_WAIT (2 * SECOND)
 
 static const char help[] =
     "usage: heapprof run [options] -- COMMAND [ARGUMENT...]\n\n"
@@ -90,8 +92,14 @@ static char **read_arguments(int argc, char **argv, struct collector_flags *flag
 }
 
 static void mention_waiting(const struct collector *collector, const char *name) {
-  const struct process *first = collector->hosts.hosts.items[0]->process;
   size_t count = collector->hosts.hosts.count;
+  if (count == 0) {
+    say("%s has ended, but a descendant that is not being followed may still be running.\n"
+        "Waiting for it; Ctrl-C writes the profiles now.",
+        name);
+    return;
+  }
+  const struct process *first = collector->hosts.hosts.items[0]->process;
   say("%s has ended, but %zu profiled %s still running (%s, pid %d).\n"
       "Waiting for %s; Ctrl-C writes the profiles now.",
       name, count, count == 1 ? "descendant is" : "descendants are", first->name, first->pid,
@@ -100,7 +108,7 @@ static void mention_waiting(const struct collector *collector, const char *name)
 
 static void wait_for_descendants(struct collector *collector, const struct child *child,
                                  const char *name) {
-  uint64_t start = clock_now(), last_busy = start;
+  uint64_t start = clock_now(), last_busy = start, last_host = start;
   bool mentioned = false;
   while (!child->stop_waiting) {
     uint64_t now = clock_now();
@@ -108,7 +116,13 @@ static void wait_for_descendants(struct collector *collector, const struct child
       last_busy = now;
     else if (!child->has_orphans || now > last_busy + ORPHAN_WAIT)
       return;
-    if (!mentioned && now > start + WAIT_WORTH_MENTIONING && collector->hosts.hosts.count > 0) {
+    if (child->terminated && now > start + WAIT_AFTER_SIGTERM)
+      return;
+    if (collector->hosts.hosts.count > 0)
+      last_host = now;
+    // An exec or an orphan explains a short wait with no host.
+    bool has_news = now == last_host || now > last_host + UNEXPLAINED_WAIT;
+    if (!mentioned && !child->terminated && now > start + WAIT_WORTH_MENTIONING && has_news) {
       mention_waiting(collector, name);
       mentioned = true;
     }
