@@ -84,3 +84,9 @@ def test_a_pipe_that_the_command_closes_is_closed(run):
     with pytest.raises(BrokenPipeError):
         os.write(process.stdin.fileno(), b"x")
     assert process.poll() is None
+
+
+def test_an_output_folder_that_the_command_removes_is_made_again(stage, run):
+    process = run('rm -r out; echo; "$0" "keep a 1 100" </dev/null', "-i", 1)
+    assert process.wait(20) == 0
+    assert sites(Profile(stage.folder / "out" / "exit.pb.gz")) == [100, 0, 0]

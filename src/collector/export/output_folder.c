@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "src/collector/profile/pprof.h"
+#include "src/collector/symbols/host_files.h"
 #include "src/collector/util/files.h"
 #include "src/collector/util/text.h"
 
@@ -101,6 +102,15 @@ bool output_folder_open(struct output_folder *folder, const char *path,
     return true;
   output_folder_close(folder);
   return false;
+}
+
+void output_folder_restore(struct output_folder *folder) {
+  if (try_writing(folder) != -ENOENT)
+    return;
+  struct output_folder again = {.path = folder->path, .fd = -1};
+  if (prepare(&again, EARLIER_SET_ASIDE))
+    dup3(again.fd, folder->fd, O_CLOEXEC);
+  descriptor_close(&again.fd);
 }
 
 void output_folder_close(struct output_folder *folder) {

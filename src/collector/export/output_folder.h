@@ -19,6 +19,9 @@ struct output_folder {
 // Creates the folder if need be, and checks that it can be written. Says why if it fails.
 bool output_folder_open(struct output_folder *folder, const char *path, enum earlier_files earlier);
 
+// Makes the folder again if it has been removed, as `make clean` or `git clean` may do.
+void output_folder_restore(struct output_folder *folder);
+
 // Removes the folder if it is ours and still empty.
 void output_folder_close(struct output_folder *folder);
 

@@ -1,5 +1,6 @@
 #include "src/collector/service/checkpoints.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "src/collector/symbols/host_process.h"
@@ -19,7 +20,11 @@ static void save(struct recording_job *job, struct recording *recording) {
   size_t size;
   void *data = recording_encode(recording, &size);
   int result = file_save(checkpoints->folder->fd, RECORDING_FILE, data, size, REPLACE_EXISTING);
-  if (result != 0 && !checkpoints->has_failed)
+  if (result == -ENOENT && !checkpoints->has_failed)
+    say("%s has been removed.\nIt will be made again at the end; until then a kill loses the "
+        "recording.",
+        checkpoints->folder->path);
+  else if (result != 0 && !checkpoints->has_failed)
     say("cannot save a checkpoint in %s: %s.\nMake room there, or a kill will lose the recording.",
         checkpoints->folder->path, strerror(-result));
   checkpoints->has_failed = result != 0;

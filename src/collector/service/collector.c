@@ -121,6 +121,7 @@ bool collector_finish(struct collector *collector, struct recording **recording)
   *recording = capture_symbolize(capture);
   capture_free(capture);
   flight_name_oom_kills(collector->heap, (*recording)->live);
+  output_folder_restore(&collector->folder);
   bool saved = output_folder_save(&collector->folder, EXIT_PROFILE, (*recording)->live);
   saved &= output_folder_save(&collector->folder, PEAK_PROFILE, (*recording)->peak);
   return output_folder_save_recording(&collector->folder, *recording) && saved;
