@@ -2,6 +2,9 @@
 
 import re
 import subprocess
+import time
+
+import pytest
 
 from harness import MIB, Profile, compile_program, execute, profile_run, wait_until
 from live import Puppet
@@ -40,6 +43,14 @@ def test_memory_that_bypasses_malloc_is_named(stage):
     host.do(f"map {200 * MIB}")
     warning, = wait_until(lambda: stage.dump().warnings, "the memory to be measured")
     assert "of anonymous memory" in warning and "heapprof.h" in warning
+
+
+@pytest.mark.parametrize("interval, blocks", [(1, 700_000), (512 << 10, 6_000_000)])
+def test_the_overhead_of_small_blocks_is_not_taken_for_such_memory(stage, interval, blocks):
+    stage.collector()
+    stage.puppet(interval).do(f"keep a {blocks} 8")
+    time.sleep(0.6)  # memory is measured at least twice a second
+    assert "anonymous memory" not in stage.dump().text
 
 
 def test_a_program_that_cannot_be_followed_is_counted_and_its_forerunners_heap_is_gone(stage):

@@ -52,6 +52,15 @@ static char *was_not_followed(const struct process *process, uint64_t deadline) 
   return NULL;
 }
 
+// An allocator's smallest chunk, and our own ledger, can be many times the size of a small block.
+static uint64_t memory_explained(const struct process *process) {
+  enum { PER_BLOCK = 32, PER_SAMPLE = 256 };
+  const struct total *held = &process->held;
+  uint64_t samples = min_u64(held->most_objects, held->peak_bytes / max_u64(process->interval, 1));
+  return 2 * (held->peak_bytes + 8 * process->interval) + PER_BLOCK * held->most_objects +
+         PER_SAMPLE * samples;
+}
+
 static char *bypasses_hooks(const struct process *process,
                             __attribute__((unused)) uint64_t deadline) {
   if (process->blind.own_allocator)
@@ -60,8 +69,7 @@ static char *bypasses_hooks(const struct process *process,
                : must_copy_text("has its allocator linked into the executable (or preloaded "
                                 "first), so its blocks bypass the hooks. Link the allocator "
                                 "dynamically, or report blocks through heapprof.h.");
-  uint64_t explained = 2 * (process->held.peak_bytes + 8 * process->interval);
-  if (process->blind.most_anonymous <= explained + UNEXPLAINED_MEMORY_ALLOWED)
+  if (process->blind.most_anonymous <= memory_explained(process) + UNEXPLAINED_MEMORY_ALLOWED)
     return NULL;
   return must_format("had %s of anonymous memory, but at most %s passed through malloc. The rest "
                      "is direct mmap, a garbage-collected heap or a built-in allocator: use "

@@ -7,6 +7,7 @@
 
 struct total {
   uint64_t bytes, peak_bytes, peak_time;
+  uint64_t objects, most_objects;
   uint64_t peaks; // how many times a new one was set
 };
 
@@ -29,6 +30,8 @@ static inline void gauge_add(struct gauge *gauge, struct total *total, struct am
   gauge_save(gauge, total);
   gauge->now = amount_plus(gauge->now, amount);
   total->bytes += amount.bytes;
+  total->objects += amount.objects;
+  total->most_objects = max_u64(total->most_objects, total->objects);
   if (total->bytes > total->peak_bytes) {
     total->peak_bytes = total->bytes;
     total->peak_time = time;
@@ -40,6 +43,7 @@ static inline void gauge_subtract(struct gauge *gauge, struct total *total, stru
   gauge_save(gauge, total);
   gauge->now = amount_minus(gauge->now, amount);
   total->bytes -= amount.bytes;
+  total->objects -= amount.objects;
 }
 
 #endif
