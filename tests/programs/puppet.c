@@ -4,6 +4,7 @@
 //   churn COUNT            allocate and free
 //   map SIZE               touch anonymous memory that no allocator knows
 //   fork                   the child takes over the conversation until it is told to exit
+//   exec PROGRAM
 //   exit
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,7 +43,7 @@ static void release(struct block **list) {
 
 static void obey(const char *line) {
   static void (*const keep[])(size_t) = {site_a, site_b, site_c};
-  char site = 'a';
+  char site = 'a', path[256];
   size_t count, size;
   if (sscanf(line, "keep %c %zu %zu", &site, &count, &size) == 3) {
     while (count-- > 0)
@@ -56,6 +57,9 @@ static void obey(const char *line) {
   } else if (strcmp(line, "fork\n") == 0) {
     if (fork() != 0)
       wait(NULL);
+  } else if (sscanf(line, "exec %255s", path) == 1) {
+    execl(path, path, NULL);
+    exit(1);
   } else {
     exit(strcmp(line, "exit\n") == 0 ? 0 : 1);
   }

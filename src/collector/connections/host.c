@@ -9,11 +9,14 @@
 #define FIRST_MEASURE_DELAY (20 * MILLISECOND)
 #define LONGEST_CHECK_DELAY (500 * MILLISECOND)
 
+bool host_is_in_exec(const struct host *host) {
+  const struct wire_outbox *outbox = host->reader.outbox;
+  return outbox != NULL && atomic_load_explicit(&outbox->in_exec, memory_order_relaxed);
+}
+
 // An exec may be over, and the next program too, before we can look at the process.
 static enum process_state fate_of_dead(const struct host *host) {
-  const struct wire_outbox *outbox = host->reader.outbox;
-  bool in_exec = outbox != NULL && atomic_load_explicit(&outbox->in_exec, memory_order_relaxed);
-  return in_exec ? PROCESS_REPLACED : PROCESS_ENDED;
+  return host_is_in_exec(host) ? PROCESS_REPLACED : PROCESS_ENDED;
 }
 
 static void on_death(struct watcher *watcher) {
@@ -58,7 +61,7 @@ static void look_for_end(struct host *host, uint64_t now) {
   pid_t pid = host->process->identity.pid;
   bool looks_replaced =
       pid != 0 && host->reader.outbox != NULL && exit_time(host) == 0 && probe_has_lost_outbox(pid);
-  if (looks_replaced)
+  if (looks_replaced || (host_is_in_exec(host) && probe_is_hidden(pid)))
     host->fate = PROCESS_REPLACED;
   else if (has_died(host))
     host->fate = fate_of_dead(host);

@@ -18,6 +18,9 @@ struct host {
 struct host *host_new(struct process *process, struct loop *loop, int pidfd);
 void host_free(struct host *host);
 
+// Whether the host has begun an exec that has not failed.
+bool host_is_in_exec(const struct host *host);
+
 // Looks for an end that no descriptor reports, and at the process's memory, when those are due.
 void host_check(struct host *host, uint64_t now);
 

@@ -26,10 +26,13 @@ static bool is_exec(const struct host_set *set, const struct process *earlier,
   const struct host *host = host_of(set, earlier);
   if (earlier->image == later->image) // we took a reconnection for an exec
     return true;
-  if (later->forked || earlier->identity.pid == 0 || later->identity.pid == 0)
+  if (later->forked || earlier->identity.pid != later->identity.pid)
     return false;
   if (earlier->pid_inode != 0 && later->pid_inode != 0 && earlier->pid_inode != later->pid_inode)
     return false;
+  if (later->identity.pid == 0) // in a namespace that we cannot see, of which there may be several
+    return earlier->owner == later->owner &&
+           (host != NULL ? host_is_in_exec(host) : earlier->state == PROCESS_REPLACED);
   if (host != NULL)
     return host->reader.outbox == NULL || host->reader.outbox->exit_time == 0;
   return earlier->state == PROCESS_REPLACED ||
@@ -50,26 +53,46 @@ static void link_images(struct host_set *set, struct process *known, struct proc
     heap_end_process(earlier, PROCESS_REPLACED, clock_now());
 }
 
+// The latest image of the process that says hello, if we know one. Processes in namespaces that we
+// cannot see go by their own pids, which others may have too.
+static struct process *find_known(const struct host_set *set, const struct wire_hello *hello,
+                                  pid_t pid, uint64_t pid_inode) {
+  struct process *latest = heap_find_pid(set->heap, pid != 0 ? pid : hello->pid), *same = NULL;
+  if (latest == NULL || (pid != 0 && latest->identity.pid == pid))
+    return latest;
+  ARRAY_EACH(host, set->hosts) {
+    struct process *process = (*host)->process;
+    if (process->image == hello->image && process->identity.pid == pid)
+      return process;
+    if (process->pid == latest->pid && process->identity.pid == pid &&
+        process->pid_inode == pid_inode && !process->has_successor)
+      same = process;
+  }
+  return same != NULL ? same : latest;
+}
+
 void host_set_add(struct host_set *set, const struct wire_hello *hello, const struct peer *peer,
                   int socket, int outbox) {
-  struct process *known = heap_find_pid(set->heap, peer->pid != 0 ? peer->pid : hello->pid);
+  int pidfd = probe_open_pidfd(socket, peer->pid);
+  uint64_t pid_inode = probe_pid_inode(pidfd);
+  struct process *known = find_known(set, hello, peer->pid, pid_inode);
   struct host *host = NULL;
   bool is_same_image = known != NULL && known->image == hello->image;
   if (is_same_image && known->blind.dropped != NULL) {
     close(socket);
-    if (outbox >= 0)
-      close(outbox);
+    descriptor_close(&outbox);
+    descriptor_close(&pidfd);
     return;
   }
   if (is_same_image && (host = host_of(set, known)) != NULL) {
     stream_reader_close(&host->reader); // it connects anew, and will replay
     host->check_delay = 0;
+    descriptor_close(&pidfd);
   } else {
     struct host_identity identity = {peer->pid, hello->pid, hello->start_time, peer->credentials,
                                      hello->exec_time};
     struct process *process = heap_add_process(set->heap, hello, &identity, peer->credentials.uid);
-    int pidfd = probe_open_pidfd(socket, peer->pid);
-    process->pid_inode = probe_pid_inode(pidfd);
+    process->pid_inode = pid_inode;
     host = host_new(process, set->loop, pidfd);
     ARRAY_ADD(set->hosts, host);
     map_add(&set->by_process, process_hash(process), host);

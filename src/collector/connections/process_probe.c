@@ -83,6 +83,13 @@ int probe_wait_status(int pidfd, pid_t pid) {
   return is_hidden ? -1 : status;
 }
 
+bool probe_is_hidden(pid_t pid) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/maps", pid);
+  int maps = open(path, O_RDONLY | O_CLOEXEC);
+  return maps < 0 || close(maps) != 0;
+}
+
 static bool has_mappings_but_no_outbox(pid_t pid) {
   char *maps = load(pid, "maps");
   bool result = maps != NULL && maps[0] != '\0' && strstr(maps, "/memfd:" WIRE_OUTBOX_NAME) == NULL;
