@@ -18,3 +18,14 @@ def test_a_host_whose_clock_is_ahead_is_not_kept_waiting(stage):
     records = wire.opening() + wire.stack(1, [0x1000]) + wire.alloc(1, 16, 300, now=tomorrow)
     with wire.connect(stage.socket, wire.hello() + records):
         assert stage.dump().total() == 300
+
+
+def test_what_came_before_a_reconnection_still_counts(stage):
+    collector = stage.collector()
+    collector.freeze()
+    hello, start = wire.hello(), wire.opening() + wire.stack(1, [0x1000])
+    wire.connect(stage.socket, hello + start + wire.alloc(1, 16, 300) + wire.free(16)).close()
+    with wire.connect(stage.socket, hello + wire.opening()):
+        collector.thaw()
+        peak = stage.dump("--peak")
+    assert peak.total() == 300 == peak.total(value="alloc_space")

@@ -16,7 +16,10 @@ static uint64_t process_hash(const struct process *process) {
   return hash_mix((uintptr_t)process);
 }
 
+// NULL once the process has ended.
 static struct host *host_of(const struct host_set *set, const struct process *process) {
+  if (process->state != PROCESS_RUNNING)
+    return NULL;
   return map_find(&set->by_process, process_hash(process), NULL, NULL);
 }
 
@@ -71,6 +74,19 @@ static struct process *find_known(const struct host_set *set, const struct wire_
   return same != NULL ? same : latest;
 }
 
+static void apply_in_time_order(struct host_set *set, uint64_t now);
+
+// The replay on a host's next connection will not tell of blocks that came and went on this one.
+static void read_before_reconnection(struct host_set *set, struct host *host) {
+  // What looked like an exec was none. If it has died since, the next round will find that again.
+  if (!host->process->has_successor)
+    host->fate = PROCESS_RUNNING;
+  uint64_t now = clock_now();
+  ARRAY_EACH(each, set->hosts)
+    host_begin_round(*each, now, set->previous_round);
+  apply_in_time_order(set, now);
+}
+
 void host_set_add(struct host_set *set, const struct wire_hello *hello, const struct peer *peer,
                   int socket, int outbox) {
   int pidfd = probe_open_pidfd(socket, peer->pid);
@@ -78,6 +94,8 @@ void host_set_add(struct host_set *set, const struct wire_hello *hello, const st
   struct process *known = find_known(set, hello, peer->pid, pid_inode);
   struct host *host = NULL;
   bool is_same_image = known != NULL && known->image == hello->image;
+  if (is_same_image && host_of(set, known) != NULL)
+    read_before_reconnection(set, host_of(set, known));
   if (is_same_image && known->blind.dropped != NULL) {
     close(socket);
     descriptor_close(&outbox);
