@@ -81,6 +81,9 @@ def test_verdicts_come_first(page):
     at_end = page.find("#legend-time").text
     page.find("#timeline").send_keys(Keys.HOME)
     assert page.find("#legend-time").text != at_end
+    assert page.find(".rss[points]").get_dom_attribute("points") != ""
+    page.find("#with-rss").send_keys(Keys.SPACE)
+    assert page.find(".rss[points]").get_dom_attribute("points") == ""
     assert "other anonymous" in page.find("#memory").text
 
 

@@ -81,7 +81,7 @@ def test_rss_far_above_the_live_heap_is_explained():
     for part, (least, most) in parts.items():
         assert least * MIB <= memory[part] <= most * MIB, part
     assert sum(memory[part] for part in parts) == memory["rss_bytes"]
-    assert "freed memory that the allocator keeps" in heapprof("report", folder).stdout
+    assert "allocator slack and direct mmap" in heapprof("report", folder).stdout
 
 
 def test_untouched_blocks_are_live_but_not_resident():

@@ -11,7 +11,7 @@
 static const char allocator_pattern[] =
     "(malloc|calloc|realloc|memalign|aligned_alloc|strn?dup|memdup|asprintf|[xz]alloc)"
     "(_?([0-9]+|[fnxz]|nn|aligned|array|checked|impl|internal|nothrow|or_die|or_null|printf|raw|"
-    "safe|size|usable|wrapper|zero))*_?$|"
+    "num|safe|size|usable|wrapper|zero))*_?$|"
     "^(operator new|__r(ust|dl|g)_|(re)?palloc|(MemoryContext|AllocSet)Alloc|apr?_pc?alloc|"
     "ngx_(pn?)?alloc|g_slice_alloc|_obstack_|luaM_|l_alloc$|_PyObject_(New|GC_)|"
     "PyType_GenericAlloc|_PyType_AllocNoTrack)";

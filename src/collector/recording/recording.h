@@ -1,5 +1,5 @@
 // All that is known about a run: its two profiles, and how they came to be.
-// docs/recording-format.md describes the file.
+// docs/recording.md describes the file.
 #ifndef COLLECTOR_RECORDING_RECORDING_H
 #define COLLECTOR_RECORDING_RECORDING_H
 

@@ -111,7 +111,7 @@ static void print_rss(FILE *out, const struct analysis *analysis,
       continue;
     fprintf(out, "  %c %10s  %-16s %s", name->estimated ? '~' : ' ',
             format_size(split.parts[part]).text, name->label, name->meaning);
-    if (part == RSS_HEAP && split.live_error > 0)
+    if (part <= RSS_OTHER_ANONYMOUS && split.live_error > 0)
       fprintf(out, " (± %s)", format_size(split.live_error).text);
     fputc('\n', out);
   }

@@ -75,10 +75,10 @@ function rssOfProcess(memory, parts) {
     bar.style.cssText = `flex: ${memory[part.key]}; background: ${part.colour}`;
     return bar;
   });
+  const sampled = ["heap_bytes", "other_anonymous_bytes"], error = formatError(memory.error_bytes);
   const rows = present.map((part) => element("li", "", swatch(part.colour),
     element("b", "", `${part.estimated ? "~ " : ""}${formatSize(memory[part.key])}`), part.label,
-    element("span", "soft",
-      `${part.meaning} ${part.key === "heap_bytes" ? formatError(memory.error_bytes) : ""}`)));
+    element("span", "soft", `${part.meaning} ${sampled.includes(part.key) ? error : ""}`)));
   const absent = memory.not_resident_bytes === 0 ? ""
     : `At least ${formatSize(memory.not_resident_bytes)} of its live heap is not resident.`;
   return element("div", "process",

@@ -57,8 +57,10 @@ class TimelineChart {
     this.tick = this.last;
     this.cursor = shape("line", { class: "cursor" });
     this.area = { left: 62, right: 0, top: 22, bottom: 226 };
-    this.ceiling = Math.max(1, ...timeline.live_bytes, ...timeline.rss_bytes) * 1.05;
+    this.ceiling = 1;
+    this.withRss = /** @type {HTMLInputElement} */ (byId("with-rss"));
 
+    this.withRss.addEventListener("change", () => this.draw());
     this.box.addEventListener("pointermove", (event) => {
       const x = event.clientX - this.box.getBoundingClientRect().left;
       const after = timeline.seconds.findIndex((time) => this.x(time) >= x);
@@ -138,7 +140,8 @@ class TimelineChart {
 
   draw() {
     this.area.right = this.box.clientWidth - 14;
-    const rss = this.timeline.rss_bytes;
+    const rss = this.withRss.checked ? this.timeline.rss_bytes : [];
+    this.ceiling = Math.max(1, ...this.timeline.live_bytes, ...rss) * 1.05;
     const points = this.points(rss).filter((_, tick) => rss[tick] > 0).join(" ");
     this.box.replaceChildren(shape("svg", { width: this.box.clientWidth, height: 248 },
       ...this.axes(), ...this.areas(), shape("polyline", { class: "rss", points }),
