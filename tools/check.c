@@ -6,22 +6,21 @@
 #include "tools/analysis_flags.h"
 #include "tools/output.h"
 
-static const char
-    help[] =
-        "usage: heapprof check DIR [limits] [options]\n\n"
-        "Exits with 0 if the recording is within its limits, 1 if it is past one, and 2 on an "
-        "error\n"
-        "or if the recording is incomplete.\n\n"
-        "      --max-peak SIZE    the most that may be live at once\n"
-        "      --max-live SIZE    the most that may be live at exit\n"
-        "      --no-growth        no call site may be growing\n"
-        "      --suppressions FILE\n"
-        "                         leave out of the last two what FILE's leak:PATTERN lines match\n"
-        "      --allow-incomplete judge a recording even if events or processes are missing from "
-        "it\n" //
+static const char help[] =
+    "usage: heapprof check DIR [limits] [options]\n\n"
+    "Exits with 0 if the recording is within its limits, 1 if it is past one, and 2 on an "
+    "error\n"
+    "or if the recording is incomplete.\n\n"
+    "      --max-peak SIZE    the most that may be live at once\n"
+    "      --max-live SIZE    the most that may be live at exit\n"
+    "      --no-growth        no call site may be growing\n"
+    "      --suppressions FILE\n"
+    "                         leave out of the last two what FILE's leak:PATTERN lines match\n"
+    "      --allow-incomplete judge a recording even if events or processes are missing from "
+    "it\n" //
     ANALYSIS_HELP "\nExample:\n"
-        "  heapprof run -o out -- ./soak-test\n"
-        "  heapprof check out --max-peak 2GiB --no-growth --suppressions lsan.supp\n";
+    "  heapprof run -o out -- ./soak-test\n"
+    "  heapprof check out --max-peak 2GiB --no-growth --suppressions lsan.supp\n";
 
 #define NO_LIMIT UINT64_MAX
 

@@ -2,8 +2,7 @@
 
 const struct rss_part_name rss_part_names[RSS_PART_COUNT] = {
     {"heap_bytes", "live heap", "blocks not yet freed", true},
-    {"other_anonymous_bytes", "other anonymous",
-     "allocator slack and direct mmap", true},
+    {"other_anonymous_bytes", "other anonymous", "allocator slack and direct mmap", true},
     {"stack_bytes", "stacks", "of all threads", true},
     {"file_bytes", "files", "code and mapped files, which the kernel can drop", false},
     {"shared_bytes", "shared memory", "tmpfs and shared anonymous mappings", false},
