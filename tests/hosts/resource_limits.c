@@ -1,5 +1,6 @@
 // Allocates with no descriptors, no file space and no address space to spare,
 // and starts a copy of itself that has only 256 MiB of address space.
+// may-lose-events: yes
 // expect-live: keep_after_limits 134217728
 // expect-live: keep_in_small_process 134217728
 // expect-live: exhaust_memory 0
