@@ -1,6 +1,7 @@
 """The parts of the suite that run bench/allocation and bench/parts."""
 
 import dataclasses
+import itertools
 
 from figures import Figure
 from setups import (JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN, TCMALLOC_SAMPLER, Setup)
@@ -77,18 +78,20 @@ def scaling(suite: Suite) -> None:
 
 
 def threads(suite: Suite) -> None:
-    table = suite.table("Four threads with 1,000 blocks of 1 KiB each, on glibc")
-    tracked = PLAIN.tracked(interval="200000")
-    for name in "BM_ShortLived", "BM_LongLived", "BM_CrossThread":
-        costs = suite.interleave(suite.benchmark("allocation", name, 0.05), [PLAIN, tracked], 21)
+    table = suite.table("Four threads with 1,000 blocks of 1 KiB each, at an interval of 200,000")
+    allocators = {"glibc": PLAIN, "jemalloc": ON_JEMALLOC}
+    for (allocator, plain), name in itertools.product(
+            allocators.items(), ("BM_ShortLived", "BM_LongLived", "BM_CrossThread")):
+        row, tracked = f"{name}, {allocator}", plain.tracked(interval="200000")
+        costs = suite.interleave(suite.benchmark("allocation", name, 0.05), [plain, tracked], 15)
         for clock, field in ("CPU", "cpu_time"), ("wall", "real_time"):
-            plain = reported(costs[PLAIN], f"{name}_NoTracking", field)
-            table.put(name, f"NoTracking {clock}, µs", plain / 1000)
-            table.put(name, f"Tracking / NoTracking {clock}",
-                      reported(costs[tracked], f"{name}_Tracking", field) / plain)
+            untracked = reported(costs[plain], f"{name}_NoTracking", field)
+            table.put(row, f"NoTracking {clock}, µs", untracked / 1000)
+            table.put(row, f"Tracking, {clock} ratio",
+                      reported(costs[tracked], f"{name}_Tracking", field) / untracked)
         if name != "BM_CrossThread":
-            suite.at_most(1.10, f"{name}, tracked over untracked CPU time",
-                          table.rows[name]["Tracking / NoTracking CPU"].median)
+            suite.at_most(1.10, f"{name} on {allocator}, tracked over untracked CPU time",
+                          table.rows[row]["Tracking, CPU ratio"].median)
 
 
 def heaps(suite: Suite) -> None:

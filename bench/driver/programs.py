@@ -42,13 +42,15 @@ def compiler(_: float) -> Job:
 def redis(scale: float) -> Job:
     def load(folder: Path) -> None:
         wait_for_file(folder / "redis")
-        for client in (["redis-benchmark", "-n", str(int(80000 * scale)), "-P", "32", "-c", "4",
+        for client in (["redis-benchmark", "-n", str(int(80000 * scale)), "-P", "32", "-c", "1",
                         "-r", "100000", "-d", "100", "-t", "set,get,lpush,hset"],
                        ["redis-cli", "shutdown", "nosave"]):
             subprocess.run([client[0], "-s", str(folder / "redis"), *client[1:]], check=True,
                            stdout=subprocess.DEVNULL)
 
-    return Job(["redis-server", "--port", "0", "--unixsocket", "redis", "--save", ""], client=load)
+    # One client and a slow timer, so that the server's work depends little on its speed.
+    return Job(["redis-server", "--port", "0", "--unixsocket", "redis", "--save", "", "--hz", "1",
+                "--activerehashing", "no"], client=load)
 
 
 PROGRAMS: dict[str, Callable[[float], Job]] = {

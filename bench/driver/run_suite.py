@@ -61,12 +61,13 @@ def main() -> None:
             sys.exit(f"bench: {name}: {error}\n       Run: tools/setup install bench")
         print(f"bench: {name} ran in {time.monotonic() - start:.1f} s", file=sys.stderr)
         if not suite.smoke:
-            print("", *suite.tables[first_table:], "", sep="\n\n", flush=True)
+            print("\n\n".join(map(str, suite.tables[first_table:])), end="\n\n", flush=True)
         if name in CHARTED:
             charted.append(suite.tables[first_table])
     if suite.smoke:
         return
-    print(markdown([["Target", "Measured", "Limit", ""], *(t.cells for t in suite.targets)]))
+    if suite.targets:
+        print(markdown([["Target", "Measured", "Limit", ""], *(t.cells for t in suite.targets)]))
     folder = arguments.build / "bench"
     (folder / "results.json").write_text(results_as_json(suite, load))
     (folder / "overhead.svg").write_text(chart.svg(charted))

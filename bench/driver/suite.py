@@ -56,5 +56,5 @@ def reported(costs: Sequence[Cost], name: str, field: str = "cpu_time") -> Figur
     """What the first Google Benchmark whose name starts with `name` reported in each round."""
     return Figure.of(
         next(float(entry[field]) for entry in json.loads(cost.output)["benchmarks"]
-             if f"{entry['name']}/".startswith(f"{name}/") or entry["name"].startswith(f"{name}_"))
+             if f"{entry['name']}/".startswith(f"{name}/"))
         for cost in costs)

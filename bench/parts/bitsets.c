@@ -39,9 +39,9 @@ static void change(struct set *set, enum kind kind, uintptr_t address, bool add)
   if (kind == LOCKED_MAP) {
     pthread_mutex_lock(&set->lock);
     if (add)
-      map_add(&set->map, hash_mix(address), set);
+      map_add(&set->map, hash_mix(address), (void *)address);
     else
-      map_remove(&set->map, hash_mix(address), set);
+      map_remove(&set->map, hash_mix(address), (void *)address);
     pthread_mutex_unlock(&set->lock);
   } else if (!add) {
     bitset_remove(set->bits, address);
