@@ -68,5 +68,5 @@ all: $(BUILD)/heapprof $(BUILD)/libheapprof.so
 clean:
 	rm -rf $(BUILD)
 
--include tests/tests.mk tools/lint.mk $(wildcard bench/*.mk)
+-include tests/tests.mk tools/lint.mk tools/packaging/packaging.mk $(wildcard bench/*.mk)
 -include $(shell find $(BUILD)/host $(BUILD)/command -name '*.d' 2>/dev/null)

@@ -49,7 +49,7 @@ enum {
   "\nPushing to Pyroscope:\n"                                                                      \
   "      --push URL             the server, as in http://localhost:4040\n"                         \
   "      --push-every DURATION  how often (15s)\n"                                                 \
-  "      --push-name NAME       the service name (default: the command's)\n"                       \
+  "      --push-name NAME       the service name (default: the command's, or heapprof)\n"          \
   "      --push-label KEY=VALUE\n"                                                                 \
   "                             add a label; may be repeated\n"                                    \
   "      --push-credentials FILE\n"                                                                \

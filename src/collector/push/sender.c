@@ -51,7 +51,8 @@ static void enqueue(struct sender *sender, struct parcel *parcel, struct parcel 
   *place = parcel;
   sender->queued++;
   sender->counts->queued_bytes += parcel->size;
-  while (sender->queued > MOST_QUEUED || sender->counts->queued_bytes > MOST_QUEUED_BYTES)
+  while (sender->queue != NULL &&
+         (sender->queued > MOST_QUEUED || sender->counts->queued_bytes > MOST_QUEUED_BYTES))
     drop_oldest(sender);
 }
 

@@ -1,0 +1,192 @@
+"""make install, make deb, and what they carry. Everything goes into private roots."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, PROGRAMS, ROOT, Profile, execute, heapprof, wait_until
+from live import NOBODY, as_user, needs_root, sites
+
+UNPRIVILEGED = as_user(NOBODY) if os.geteuid() == 0 else {}
+COMMANDS = ["run", "collect", "ps", "dump", "top", "report", "diff", "check"]
+
+
+def make(*arguments, source=ROOT, build=BUILD):
+    build = os.path.relpath(build, source)
+    execute("make", "-s", "-C", source, f"BUILD={build}", *arguments, env={"MAKEFLAGS": ""},
+            timeout=900, umask=0o077)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    make("install", f"PREFIX={folder}")
+    return folder
+
+
+def options_of(command):
+    return re.findall(r"^  (?:-\w, |    )(--[\w-]+)", heapprof(command, "--help").stdout, re.M)
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def assert_profiles_sqlite(stage, command):
+    query = "select length(randomblob(30000000))"
+    result = execute(command, "run", "-o", "out", "--http", "0", "--", "sqlite3", ":memory:", query,
+                     cwd=stage.folder, **UNPRIVILEGED)
+    assert result.stdout == "30000000\n"
+    assert Profile(stage.folder / "out" / "peak.pb.gz").total("sqlite3_step") >= 30000000
+    assert "sqlite3" in execute(command, "report", "out", "--peak", cwd=stage.folder,
+                                **UNPRIVILEGED).stdout
+
+
+def test_a_clone_installs_a_tree_that_can_be_moved(stage):
+    clone, first, moved = stage.folder / "clone", stage.folder / "a b", stage.folder / "moved"
+    if (ROOT / ".git").exists():
+        execute("git", "clone", "-q", "--depth=1", f"file://{ROOT}", clone)
+    else:
+        shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns("build"))
+    make("-j2", "install", "CFLAGS=-O0", f"PREFIX={first}", source=clone, build=clone / "build")
+    shutil.rmtree(clone)
+    first.rename(moved)
+    (stage.folder / "link").symlink_to(moved / "bin" / "heapprof")
+    stage.library.unlink()
+    assert_profiles_sqlite(stage, stage.folder / "link")
+
+
+def test_uninstall_removes_all_and_only_its_own(tmp_path):
+    places = (f"DESTDIR={tmp_path}", "PREFIX=/opt/x")
+    make("install", *places)
+    assert '"/opt/x/bin/heapprof"' in (
+        tmp_path / "opt/x/lib/systemd/system/heapprof.service").read_text()
+    (tmp_path / "opt/x/share/doc/heapprof/notes").touch()
+    make("uninstall", *places)
+    assert files_in(tmp_path) == {"opt/x/share/doc/heapprof/notes"}
+
+
+@needs_root
+def test_the_debs_install_and_purge(stage):
+    make("deb")
+    version = heapprof("--version").stdout.split()[1]
+    library, command = (next(BUILD.glob(f"{name}_{version}_*.deb"))
+                        for name in ("libheapprof", "heapprof"))
+    needs = execute("dpkg-deb", "--field", library, "Depends").stdout
+    assert set(re.findall(r"lib\w+", needs)) == {"libc6", "libunwind8"}
+
+    # The machine's list of packages, so that dependencies are really checked, but not its files.
+    root = stage.folder / "root"
+    for folder in ("etc", "var/lib/dpkg/info", "var/lib/dpkg/updates"):
+        (root / folder).mkdir(parents=True)
+    status = Path("/var/lib/dpkg/status").read_text().split("\n\n")
+    (root / "var/lib/dpkg/status").write_text("\n\n".join(
+        entry for entry in status if not re.match(r"Package: (lib)?heapprof\n", entry)))
+    (root / "var/lib/dpkg/info/format").write_text("1\n")
+    (root / "etc/group").write_text("root:x:0:\n")
+    dpkg = ["dpkg", f"--root={root}", "--force-script-chrootless", "--log=/dev/null"]
+    execute(*dpkg, "--install", library, command)
+    assert "heapprof:" in (root / "etc/group").read_text()
+    assert (root / "etc/systemd/system/multi-user.target.wants/heapprof.service").is_symlink()
+    assert_profiles_sqlite(stage, root / "usr/bin/heapprof")
+    execute(*dpkg, "--purge", "heapprof", "libheapprof")
+    assert not files_in(root / "usr") and not files_in(root / "etc/systemd")
+
+
+def test_pkg_config_finds_the_header_and_the_library(prefix, tmp_path):
+    def ask(*flags):
+        return execute("pkg-config", *flags, "heapprof",
+                       env={"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}).stdout.split()
+
+    source = (PROGRAMS / "uses_api.c").read_text().replace('"include/heapprof.h"', "<heapprof.h>")
+    (tmp_path / "main.c").write_text(source)
+    execute("cc", "-D_GNU_SOURCE", "-pthread", "main.c", *ask("--cflags", "--libs"), cwd=tmp_path)
+    assert os.path.samefile(*ask("--variable=preload"), prefix / "lib/libheapprof.so")
+
+
+def test_help_mentions_every_command_and_option():
+    listing = heapprof("--help").stdout.split("Examples")[0]
+    assert re.findall(r"^  (\w+) ", listing, re.M) == COMMANDS
+    sources = "".join(path.read_text() for path in (ROOT / "tools").glob("*.[ch]"))
+    accepted = set(re.findall(r'\{"([\w-]+)", \w+_argument,', sources)) - {"help"}
+    assert {option[2:] for command in COMMANDS for option in options_of(command)} == accepted
+
+
+def test_the_manual_page_is_complete(prefix):
+    result = execute("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n",
+                     prefix / "share/man/man1/heapprof.1")
+    assert result.stderr == ""
+    sections = re.split(r"^   heapprof (\w+)", result.stdout, flags=re.M)[1:]
+    assert sections[::2] == COMMANDS
+    for command, text in zip(COMMANDS, sections[1::2]):
+        assert re.findall(r"^ {7}(?:-\w, )?(--[\w-]+)", text, re.M) == options_of(command)
+
+
+def test_bash_completes(prefix):
+    script = prefix / "share/bash-completion/completions/heapprof"
+    execute("shellcheck", script)
+
+    def offers(*words):
+        program = ('. "$0"; COMP_WORDS=(heapprof "$@"); COMP_CWORD=$#; _heapprof; '
+                   'echo "${COMPREPLY[@]}"')
+        return execute("bash", "-c", program, script, *words, cwd=prefix).stdout.split()
+
+    assert offers("")[:len(COMMANDS)] == COMMANDS
+    for command in COMMANDS:
+        assert offers(command, "--") == ["--help", *options_of(command)]
+    assert offers("run", "--unwind", "") == ["hybrid", "fp", "libunwind"]
+    assert offers("report", "--by", "=", "f") == ["function"]
+    assert offers("collect", "-o", "sh") == offers("diff", "--peak", "sh") == ["share"]
+    assert offers("collect", "--every", "") == []
+    assert "sqlite3" in offers("run", "-i", "4k", "sqlite") and "sqlite3" in offers("run", "--", "sq")
+
+
+def test_zsh_completes(prefix):
+    """In a real interactive zsh, since its completion system runs nowhere else."""
+    program = r'''
+        zmodload zsh/zpty
+        zpty shell zsh -f -i
+        zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -uD; LISTMAX=999"
+        zpty -w shell "bindkey -e; bindkey '^T' list-choices; unsetopt always_last_prompt"
+        for line in "${@:2}"; do
+          zpty -w shell "heapprof $line"$'\C-t\C-u'"echo DONE\$((1+1))"
+          zpty -r shell output '*DONE2*'
+          print -r -- "$output"
+        done'''
+    lines = ["", "run --unwind ", *(f"{command} -" for command in COMMANDS)]
+    output = execute("zsh", "-fc", program, "zsh", prefix / "share/zsh/site-functions", *lines,
+                     env={"TERM": "xterm", "LINES": 200, "COLUMNS": 200}).stdout
+    commands, choices, *listings, _ = (set(re.findall(r"[\w-]+", part))
+                                       for part in output.split("DONE2"))
+    assert commands >= set(COMMANDS) and "libunwind" in choices
+    for command, listing in zip(COMMANDS, listings, strict=True):
+        assert listing >= set(options_of(command))
+
+
+@needs_root
+def test_the_unit_is_valid_and_its_capabilities_suffice(prefix, stage):
+    """No systemd runs here, so its command line is run by hand, with its limits on root."""
+    unit = prefix / "lib/systemd/system/heapprof.service"
+    assert execute("systemd-analyze", "verify", "--man=no", unit).stderr.count("heapprof") == 0
+    settings = dict(re.findall(r"^(\w+)=(.*)", unit.read_text().replace("\\\n", ""), re.M))
+    snapshots = shlex.split(settings["Environment"])[0].split("=")[1].replace("%%", "%")
+    line = settings["ExecStart"]
+    for old, new in {"/run/heapprof": stage.folder, "/var/lib/heapprof": stage.folder / "out",
+                     "group heapprof": "group 4711", "$HEAPPROF_SNAPSHOTS": snapshots,
+                     "$HEAPPROF_OPTIONS": ""}.items():
+        line = line.replace(old, str(new))
+    kept = settings["CapabilityBoundingSet"].lower().replace("cap_", ",+").replace(" ", "")
+    stage.start("setpriv", "--no-new-privs", f"--bounding-set=-all{kept}", *shlex.split(line),
+                stderr=subprocess.DEVNULL)
+    wait_until(stage.socket.exists, "the socket")
+    os.chown(stage.program, NOBODY, NOBODY)
+    stage.program.chmod(0o700)
+    host = stage.puppet(**as_user(NOBODY, groups=[4711]))
+    wait_until(lambda: host.do("churn 1") or stage.pids(), "the host")
+    host.do("keep a 10 1000")
+    assert sites(stage.dump()) == [10000, 0, 0]
