@@ -231,6 +231,24 @@ def test_slow_and_oversized_requests_hold_nothing_up(stage):
     assert sites(site.collector.stop()) == [200000, 0, 0]
 
 
+def test_five_hundred_processes_lose_nothing_while_scraped(stage):
+    site = Site(stage)
+    script = ('exec 3<&0; for i in $(seq 500); do '
+              f'LD_PRELOAD={stage.library} "$0" "churn 50" "keep a 10 1000" <&3 & done; wait')
+    stage.start("sh", "-c", script, stage.program, stdin=subprocess.PIPE,
+                env={"HEAPPROF_SOCKET": stage.socket, "HEAPPROF_INTERVAL": 1})
+
+    def scrape():
+        assert site.request("/debug/pprof/allocs").status == 200
+        return site.metrics()["live_bytes"] == 500 * 10000
+
+    wait_until(scrape, "every process", timeout=120)
+    profile, metrics = site.profile("heap"), site.metrics()
+    assert len({sample.labels["pid"] for sample in profile.under("site_a")}) == 500
+    assert profile.total("churn", "alloc_space") == 500 * 50000
+    assert metrics["processes"] == 500 and metrics["lost_events_total"] == 0
+
+
 @needs_root
 def test_a_sidecar_names_a_binary_that_only_proc_shows(stage):
     site, hidden = Site(stage), stage.folder / "hidden"

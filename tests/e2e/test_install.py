@@ -152,15 +152,16 @@ def test_zsh_completes(prefix):
         zmodload zsh/zpty
         zpty shell zsh -f -i
         zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -uD; LISTMAX=999"
-        zpty -w shell "bindkey -e; bindkey '^T' list-choices; unsetopt always_last_prompt"
+        zpty -w shell "bindkey -e; bindkey '^T' list-choices '^B' kill-buffer; unsetopt always_last_prompt"
         for line in "${@:2}"; do
-          zpty -w shell "heapprof $line"$'\C-t\C-u'"echo DONE\$((1+1))"
+          zpty -w shell "heapprof $line"$'\C-t\C-b'"echo DONE\$((1+1))"
           zpty -r shell output '*DONE2*'
           print -r -- "$output"
         done'''
     lines = ["", "run --unwind ", *(f"{command} -" for command in COMMANDS)]
     output = execute("zsh", "-fc", program, "zsh", prefix / "share/zsh/site-functions", *lines,
                      env={"TERM": "xterm", "LINES": 200, "COLUMNS": 200}).stdout
+    output = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", " ", output)
     commands, choices, *listings, _ = (set(re.findall(r"[\w-]+", part))
                                        for part in output.split("DONE2"))
     assert commands >= set(COMMANDS) and "libunwind" in choices

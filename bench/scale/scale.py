@@ -1,0 +1,91 @@
+"""Measures a collector that holds many processes while both its pages are scraped every second."""
+
+import argparse
+import contextlib
+import http.client
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+MIB = 1 << 20
+WARM_UP_SECONDS = 5
+
+
+def fetch(port: int, path: str) -> bytes:
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as client:
+        client.request("GET", path)
+        response = client.getresponse()
+        assert response.status == 200, response.status
+        return response.read()
+
+
+def metrics(port: int) -> dict[str, float]:
+    pairs = re.findall(r"^heapprof_(\w+) (\S+)$", fetch(port, "/metrics").decode(), re.M)
+    return {name: float(value) for name, value in pairs}
+
+
+def scrape(port: int, seconds: int) -> list[float]:
+    """How long each profile took to arrive."""
+    start, delays = time.monotonic(), []
+    for second in range(1, seconds + 1):
+        asked = time.monotonic()
+        fetch(port, "/debug/pprof/allocs")
+        delays.append(time.monotonic() - asked)
+        metrics(port)
+        time.sleep(max(0, start + second - time.monotonic()))
+    return delays
+
+
+def measure(port: int, collector: int, count: int, seconds: int) -> str:
+    scrape(port, WARM_UP_SECONDS)
+    before, start = metrics(port), time.monotonic()
+    delays = scrape(port, seconds)
+    after, span = metrics(port), time.monotonic() - start
+    assert after["processes"] == count
+    rate = {name: (after[name] - before[name]) / span for name in after}
+    highest = Path(f"/proc/{collector}/status").read_text().split("VmHWM:")[1].split()[0]
+    return (f"| {count} | {after['live_bytes'] / MIB / 1024:.1f} GiB | {rate['events_total']:,.0f} "
+            f"| {after['lost_events_total']:.0f} | {rate['collector_cpu_seconds_total']:.1%} "
+            f"| {after['collector_memory_bytes'] / MIB:.0f} MiB | {int(highest) / 1024:.0f} MiB "
+            f"| {statistics.median(delays) * 1000:.0f} ms |")
+
+
+def run(build: Path, count: int, seconds: int) -> str:
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        collector = stack.enter_context(subprocess.Popen(
+            [build / "heapprof", "collect", "--socket", f"{folder}/socket", "-o", f"{folder}/out",
+             "--http", "0"], stderr=subprocess.PIPE, text=True))
+        stack.callback(collector.kill)
+        assert collector.stderr is not None
+        port = int(re.findall(r":(\d+)/", collector.stderr.readline())[0])
+        env = {"LD_PRELOAD": str(build / "libheapprof.so"), "HEAPPROF_SOCKET": f"{folder}/socket"}
+        lifeline, held_end = os.pipe()
+        stack.callback(os.close, lifeline)
+        try:
+            for _ in range(count):
+                stack.enter_context(
+                    subprocess.Popen([build / "bench/scale/worker"], stdin=lifeline, env=env))
+            return measure(port, collector.pid, count, seconds)
+        finally:
+            os.close(held_end)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--processes", type=int, nargs="+", default=[50, 500])
+    arguments = parser.parse_args()
+    print("| Processes | Their live heap | Events a second | Lost | CPU, of one core "
+          "| Own memory | Highest RSS | Median scrape |\n" + "|---" * 8 + "|", flush=True)
+    for count in arguments.processes:
+        print(run(arguments.build.resolve(), count, arguments.seconds), flush=True)
+
+
+if __name__ == "__main__":
+    main()
