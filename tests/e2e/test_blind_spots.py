@@ -1,7 +1,10 @@
 """Profiles and the summary say what they could not see, and say nothing when they saw it all."""
 
+import os
 import re
+import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -62,6 +65,17 @@ def test_a_program_that_cannot_be_followed_is_counted_and_its_forerunners_heap_i
     assert "processes not followed: 1" in profile.comments
     assert "lacks LD_PRELOAD" in " ".join(profile.warnings)
     assert profile.total() == 0 < profile.total(value="alloc_space")
+
+
+def test_a_spawned_program_that_never_connects_is_named_but_a_child_from_before_is_not(stage):
+    spawn = "import os, sys; os.waitpid(os.posix_spawn(sys.argv[1], ['p'], {}), 0)"
+    host = Puppet(stage, ["sh", "-c", 'sleep 30 >&- 2>&- & exec "$@"', "-", stage.heapprof, "run",
+                          "-o", "out", "--socket", stage.socket, "--", sys.executable, "-c", spawn,
+                          stage.program], stderr=subprocess.PIPE)
+    stage.callback(os.killpg, host.process.pid, signal.SIGKILL)
+    profile = wait_until(lambda: (dump := stage.dump()).warnings and dump, "the warning", 10)
+    assert "processes not followed: 1" in profile.comments
+    assert f"puppet (pid {host.pid}) never connected" in profile.warnings[0]
 
 
 def test_a_collector_that_nobody_reached_says_so(stage):

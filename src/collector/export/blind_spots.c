@@ -87,6 +87,13 @@ static char *lacks_outbox(const struct process *process,
                         "after closing its socket would go unnoticed.");
 }
 
+static void mention_the_rest(struct snapshot *snapshot, size_t found) {
+  if (found > WARNINGS_OF_ONE_KIND)
+    ARRAY_ADD(snapshot->comments,
+              must_format(PROFILE_WARNING "the like holds for %zu more processes.",
+                          found - WARNINGS_OF_ONE_KIND));
+}
+
 static void add_warnings(struct snapshot *snapshot, const struct snapshot_request *request,
                          finding *find, uint64_t deadline) {
   size_t found = 0;
@@ -98,10 +105,21 @@ static void add_warnings(struct snapshot *snapshot, const struct snapshot_reques
                 must_format(PROFILE_WARNING "%s (pid %d) %s", process->name, process->pid, text));
     free(text);
   }
-  if (found > WARNINGS_OF_ONE_KIND)
+  mention_the_rest(snapshot, found);
+}
+
+static void name_absentees(struct snapshot *snapshot) {
+  size_t count = snapshot->heap->absentees.count;
+  for (size_t i = 0; i < min_u64(count, WARNINGS_OF_ONE_KIND); i++) {
+    const struct absentee *absentee = &snapshot->heap->absentees.items[i];
     ARRAY_ADD(snapshot->comments,
-              must_format(PROFILE_WARNING "the like holds for %zu more processes.",
-                          found - WARNINGS_OF_ONE_KIND));
+              must_format(PROFILE_WARNING
+                          "%s (pid %d) never connected: it is static or setuid, its "
+                          "environment lacks LD_PRELOAD or HEAPPROF_SOCKET, or it "
+                          "cannot reach the library or the socket.",
+                          absentee->name, absentee->pid));
+  }
+  mention_the_rest(snapshot, count);
 }
 
 static double cut_percent(const struct snapshot *snapshot) {
@@ -117,8 +135,9 @@ void blind_spots_describe(struct snapshot *snapshot, const struct snapshot_reque
                           uint64_t now) {
   const struct heap *heap = snapshot->heap;
   uint64_t deadline = request->is_final ? now : now - SUCCESSOR_WAIT;
-  uint64_t refused = request->only == NULL && !request->restricted ? heap->refused : 0;
-  uint64_t lost = 0, unfollowed = refused;
+  bool is_of_all = request->only == NULL && !request->restricted;
+  uint64_t refused = is_of_all ? heap->refused : 0;
+  uint64_t lost = 0, unfollowed = refused + (is_of_all ? heap->absentees.count : 0);
   ARRAY_EACH(item, heap->processes) {
     const struct process *process = *item;
     if (!snapshot_includes(request, process))
@@ -137,6 +156,8 @@ void blind_spots_describe(struct snapshot *snapshot, const struct snapshot_reque
                                       lacks_outbox};
   for (size_t i = 0; i < COUNT_OF(findings); i++)
     add_warnings(snapshot, request, findings[i], deadline);
+  if (is_of_all)
+    name_absentees(snapshot);
   if (refused > 0)
     ARRAY_ADD(snapshot->comments,
               must_format(PROFILE_WARNING "%lu connections were refused; the last one %s.", refused,

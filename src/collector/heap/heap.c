@@ -9,7 +9,7 @@
 // Long enough for the hello of a child, or of a next image, that is still on its way.
 #define SETTLING_TIME (5 * SECOND)
 
-enum { MOST_SUMMED_NAMES = 256 };
+enum { MOST_SUMMED_NAMES = 256, MOST_ABSENTEES = 4096 };
 
 struct heap *heap_new(struct binary_store *binaries, uint64_t process_memory_limit) {
   struct heap *heap = NEW(struct heap);
@@ -39,6 +39,18 @@ static void forget_pid(struct process *process) {
   map_remove(&process->heap->latest_by_pid, hash_mix((uint32_t)process->pid), process);
 }
 
+static struct absentee *find_absentee(const struct heap *heap, int32_t pid) {
+  ARRAY_EACH(absentee, heap->absentees)
+    if (absentee->pid == pid)
+      return absentee;
+  return NULL;
+}
+
+void heap_note_absentee(struct heap *heap, const struct absentee *absentee) {
+  if (heap->absentees.count < MOST_ABSENTEES && find_absentee(heap, absentee->pid) == NULL)
+    ARRAY_ADD(heap->absentees, *absentee);
+}
+
 struct process *heap_add_process(struct heap *heap, const struct wire_hello *hello,
                                  const struct host_identity *identity, uid_t owner) {
   struct process *process = NEW(struct process);
@@ -60,6 +72,9 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
   choose_name(process, hello);
   family_join(process, hello->family);
 
+  struct absentee *absentee = find_absentee(heap, identity->pid);
+  if (absentee != NULL)
+    *absentee = heap->absentees.items[--heap->absentees.count];
   struct process *latest = heap_find_pid(heap, process->pid);
   if (latest == NULL || latest->identity.start_time <= identity->start_time) {
     if (latest != NULL)
@@ -210,6 +225,7 @@ void heap_free(struct heap *heap) {
     free_process(*process);
   free(heap->processes.items);
   free(heap->settling.items);
+  free(heap->absentees.items);
   map_clear(&heap->latest_by_pid);
   map_clear(&heap->families);
   map_clear(&heap->store.codes);

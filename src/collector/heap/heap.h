@@ -12,6 +12,12 @@ enum { ENDED_PROCESSES_KEPT = 4096 };
 // The name of their sum, once there are too many names.
 #define SHARED_SUM_NAME "other"
 
+// A process that should have connected.
+struct absentee {
+  int32_t pid;
+  char name[WIRE_NAME_SIZE];
+};
+
 struct heap {
   struct stack_store store;
   uint64_t process_memory_limit; // of the collector's memory
@@ -27,6 +33,7 @@ struct heap {
   uint64_t images_seen, events;
   uint64_t refused; // processes that were turned away
   const char *refusal;
+  ARRAY(struct absentee) absentees;
 };
 
 struct heap *heap_new(struct binary_store *binaries, uint64_t process_memory_limit);
@@ -38,6 +45,9 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
 
 // The image with this pid that started last, or NULL.
 struct process *heap_find_pid(const struct heap *heap, int32_t pid);
+
+// Once for each pid, up to a limit. It is taken back if the process connects after all.
+void heap_note_absentee(struct heap *heap, const struct absentee *absentee);
 
 // An ended process may still turn out to have been replaced, for a few seconds.
 void heap_end_process(struct process *process, enum process_state state, uint64_t now);

@@ -88,6 +88,7 @@ void collector_round(struct collector *collector) {
     jit_poller_tick(&collector->jit_poller, collector->heap, collector->worker);
     checkpoints_tick(&collector->checkpoints, collector->heap, collector->worker,
                      &collector->folder);
+    census_tick(&collector->census, collector->worker);
     heap_tidy(collector->heap, now);
   }
 }
@@ -130,6 +131,7 @@ bool collector_finish(struct collector *collector, struct recording **recording)
 void collector_close(struct collector *collector) {
   hang_up(collector);
   outlets_stop(&collector->outlets);
+  census_close(&collector->census);
   client_set_close(&collector->clients);
   if (collector->heap != NULL) {
     heap_free(collector->heap);

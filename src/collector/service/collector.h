@@ -5,6 +5,7 @@
 #include "src/collector/connections/gate.h"
 #include "src/collector/connections/rendezvous.h"
 #include "src/collector/export/output_folder.h"
+#include "src/collector/service/census.h"
 #include "src/collector/service/checkpoints.h"
 #include "src/collector/service/jit_poller.h"
 #include "src/collector/service/outlets.h"
@@ -28,6 +29,7 @@ struct collector {
   struct gate gate;
   struct worker *worker;
   struct jit_poller jit_poller;
+  struct census census; // started by the caller, if it has descendants to follow
   struct checkpoints checkpoints;
   struct outlets outlets;
   int listener; // until the gate takes it over
