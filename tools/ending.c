@@ -45,6 +45,8 @@ static void print_figures(const struct collector *collector, const struct record
   say("%s live at exit, %s at the peak (%s).", format_size(profile_total(exit, INUSE_SPACE)).text,
       format_size(profile_total(peak, INUSE_SPACE)).text, sampling);
   free(sampling);
+  if (profile_total(exit, INUSE_SPACE) > profile_total(peak, INUSE_SPACE))
+    say("the first figure adds up what each process held at its own end.");
   if (profile_total(peak, INUSE_SPACE) == 0) {
     say("no block was sampled. For so small a heap, sample more often: -i 4k, or -i 1.");
     return;

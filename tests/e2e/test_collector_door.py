@@ -56,7 +56,9 @@ def test_a_client_sees_only_its_own_processes(stage):
     assert [int(line.split()[0]) for line in listing] == [mine.pid]
     for flags in ([], ["--peak"]):
         ask_as(stage, [NOBODY], "dump", "-f", "-o", stage.folder / "mine", *flags)
-        assert sites(Profile(stage.folder / "mine")) == [100, 0, 0]
+        profile = Profile(stage.folder / "mine")
+        assert sites(profile) == [100, 0, 0]
+        assert ("share of the peak of all users" in profile.text) == bool(flags)
     error = ask_as(stage, [NOBODY], "dump", "-p", roots.pid, "-o", "/dev/null", status=2).stderr
     assert "knows no process" in error
     assert sites(stage.dump()) == [100, 100, 0]

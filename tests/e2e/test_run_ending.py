@@ -90,3 +90,8 @@ def test_an_output_folder_that_the_command_removes_is_made_again(stage, run):
     process = run('rm -r out; echo; "$0" "keep a 1 100" </dev/null', "-i", 1)
     assert process.wait(20) == 0
     assert sites(Profile(stage.folder / "out" / "exit.pb.gz")) == [100, 0, 0]
+
+
+def test_the_summary_explains_a_total_at_exit_above_the_peak(stage, run):
+    run('echo; for i in 1 2; do "$0" "keep a 1 100000" </dev/null; done', "-i", 1).wait(20)
+    assert "each process held at its own end" in (stage.folder / "log").read_text()

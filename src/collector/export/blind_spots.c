@@ -31,7 +31,7 @@ static char *lost_events(const struct process *process, __attribute__((unused)) 
                        blind->lost);
   if (blind->skipped > 0)
     return must_format("lost %lu events while no collector was reading. A replay restored its live "
-                       "heap exactly, but its peak and allocation totals may be too low.",
+                       "heap exactly, but its peak and allocation totals may be off.",
                        blind->skipped);
   return NULL;
 }
@@ -137,9 +137,11 @@ void blind_spots_describe(struct snapshot *snapshot, const struct snapshot_reque
   uint64_t deadline = request->is_final ? now : now - SUCCESSOR_WAIT;
   bool is_of_all = request->only == NULL && !request->restricted;
   uint64_t refused = is_of_all ? heap->refused : 0;
+  bool hides_some = false;
   uint64_t lost = 0, unfollowed = refused + (is_of_all ? heap->absentees.count : 0);
   ARRAY_EACH(item, heap->processes) {
     const struct process *process = *item;
+    hides_some |= request->restricted && request->owner != process->owner;
     if (!snapshot_includes(request, process))
       continue;
     const struct blind_spots *blind = &process->blind;
@@ -158,6 +160,11 @@ void blind_spots_describe(struct snapshot *snapshot, const struct snapshot_reque
     add_warnings(snapshot, request, findings[i], deadline);
   if (is_of_all)
     name_absentees(snapshot);
+  if (hides_some && request->only == NULL && request->view == VIEW_PEAK)
+    ARRAY_ADD(snapshot->comments,
+              must_copy_text(PROFILE_WARNING
+                             "this is your share of the peak of all users, which "
+                             "may not be your own peak. -p PID gives a process's own."));
   if (refused > 0)
     ARRAY_ADD(snapshot->comments,
               must_format(PROFILE_WARNING "%lu connections were refused; the last one %s.", refused,
