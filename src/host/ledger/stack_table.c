@@ -27,15 +27,15 @@ static size_t entry_size(struct stack_entry *entry) {
   return sizeof *entry + stack_record(entry)->header.size;
 }
 
+// A rotation and an addition for each frame suffice, since a match is confirmed in full.
 uint64_t stack_key_hash(const struct stack_key *key) {
-  uint64_t lanes[2]; // two, so that the multiplications overlap
-  memcpy(lanes, key->thread, sizeof lanes);
-  size_t i = 0;
-  for (; i + 1 < key->depth; i += 2) {
-    lanes[0] = hash_add(lanes[0], key->frames[i]);
-    lanes[1] = hash_add(lanes[1], key->frames[i + 1]);
-  }
-  return hash_mix(hash_add(hash_add(lanes[0], i < key->depth ? key->frames[i] : 0), lanes[1]));
+  uint64_t name[2];
+  memcpy(name, key->thread, sizeof name);
+  uint64_t hash = hash_add(hash_add(key->depth, name[0]), name[1]);
+#pragma GCC unroll 4
+  for (size_t i = 0; i < key->depth; i++)
+    hash = (hash << 23 | hash >> 41) + key->frames[i];
+  return hash_mix(hash);
 }
 
 static bool matches(struct stack_entry *entry, const struct stack_key *key) {
