@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 
 from figures import Figure
-from setups import (JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN, TCMALLOC_SAMPLER, Setup)
+from setups import JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN, TCMALLOC_SAMPLER, Setup
 from suite import Suite, reported
 
 # In the order in which they run.

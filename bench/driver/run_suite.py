@@ -14,7 +14,7 @@ import chart
 import micro
 import programs
 from figures import markdown
-from setups import BrokenRun, Runner
+from setups import PLAIN, BrokenRun, Job, Runner
 from suite import Suite
 
 PARTS = {part.__name__.replace("_", "-"): part for part in (
@@ -47,6 +47,15 @@ def results_as_json(suite: Suite, load: float) -> str:
     }, indent=1) + "\n"
 
 
+def check_that_an_empty_run_is_refused(suite: Suite) -> None:
+    try:
+        suite.runner.run(PLAIN.tracked(interval="1T"), Job(["true"]))
+    except BrokenRun as error:
+        if "nothing was sampled" in str(error):
+            return
+    sys.exit("bench: a run that took no samples was not refused as such")
+
+
 def main() -> None:
     arguments = parse_arguments()
     suite = Suite(Runner(arguments.build.resolve()), arguments.smoke)
@@ -65,6 +74,7 @@ def main() -> None:
         if name in CHARTED:
             charted.append(suite.tables[first_table])
     if suite.smoke:
+        check_that_an_empty_run_is_refused(suite)
         return
     if suite.targets:
         print(markdown([["Target", "Measured", "Limit", ""], *(t.cells for t in suite.targets)]))
