@@ -1,42 +1,49 @@
 // The exec family. From outside, an exec of a short program that is not profiled looks just like
-// _exit, and the heap that it replaced would be reported as leaked. libc calls its own execve
-// directly, so every variant needs a hook.
+// _exit, and the heap that it replaced would be reported as leaked.
+//
+// These are not exported, so the library changes the binding of nothing but allocation functions.
+// The executable's own calls are redirected; for any others, the collector's watch has to do.
+#include "alloc_hooks/exec_hooks.h"
+
 #include <alloca.h>
 #include <stdarg.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "alloc_hooks/hook.h"
+#include "src/host/os/import_slot.h"
+#include "src/host/os/loaded_elf.h"
 
 // The definition is sought on each call, since a vfork child may store nothing.
 #define FORWARD(name, ...)                                                                         \
-  __typeof__(name) *forward = next_definition(#name);                                              \
+  __typeof__(name) *forward = first_definition(#name);                                             \
   tracker_note_exec(true);                                                                         \
   int result = forward(__VA_ARGS__);                                                               \
   tracker_note_exec(false);                                                                        \
   return result
 
-EXPORT int execve(const char *path, char *const arguments[], char *const variables[]) {
+static int noting_execve(const char *path, char *const arguments[], char *const variables[]) {
   FORWARD(execve, path, arguments, variables);
 }
 
-EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const variables[],
-                    int flags) {
+static int noting_execveat(int folder, const char *path, char *const arguments[],
+                           char *const variables[], int flags) {
   FORWARD(execveat, folder, path, arguments, variables, flags);
 }
 
-EXPORT int fexecve(int fd, char *const arguments[], char *const variables[]) {
+static int noting_fexecve(int fd, char *const arguments[], char *const variables[]) {
   FORWARD(fexecve, fd, arguments, variables);
 }
 
-EXPORT int execv(const char *path, char *const arguments[]) {
+static int noting_execv(const char *path, char *const arguments[]) {
   FORWARD(execv, path, arguments);
 }
 
-EXPORT int execvp(const char *name, char *const arguments[]) {
+static int noting_execvp(const char *name, char *const arguments[]) {
   FORWARD(execvp, name, arguments);
 }
 
-EXPORT int execvpe(const char *name, char *const arguments[], char *const variables[]) {
+static int noting_execvpe(const char *name, char *const arguments[], char *const variables[]) {
   FORWARD(execvpe, name, arguments, variables);
 }
 
@@ -64,7 +71,7 @@ static int exec_list(enum list_form form, const char *name, const char *first, v
 }
 
 #define DEFINE_LIST_FORM(function, form)                                                           \
-  EXPORT int function(const char *name, const char *first, ...) {                                  \
+  static int noting_##function(const char *name, const char *first, ...) {                         \
     va_list rest;                                                                                  \
     va_start(rest, first);                                                                         \
     int result = exec_list(form, name, first, rest);                                               \
@@ -75,3 +82,24 @@ static int exec_list(enum list_form form, const char *name, const char *first, v
 DEFINE_LIST_FORM(execl, BY_PATH)
 DEFINE_LIST_FORM(execlp, BY_SEARCH)
 DEFINE_LIST_FORM(execle, WITH_VARIABLES)
+
+#define HOOK(name)                                                                                 \
+  { #name, noting_##name }
+
+static void redirect(const struct imported_call *call, __attribute__((unused)) void *context) {
+  static const struct {
+    const char *name;
+    void *function;
+  } hooks[] = {HOOK(execl),    HOOK(execle), HOOK(execlp),  HOOK(execv),  HOOK(execve),
+               HOOK(execveat), HOOK(execvp), HOOK(execvpe), HOOK(fexecve)};
+  bool may_match = call->name[0] == 'e' || call->name[0] == 'f';
+  for (size_t i = 0; may_match && i < COUNT_OF(hooks); i++) {
+    void *function = hooks[i].function;
+    if (strcmp(call->name, hooks[i].name) == 0)
+      import_slot_exchange(call->slot, &function);
+  }
+}
+
+void exec_hooks_install(void) {
+  loaded_elf_each_call(loaded_elf_first(), redirect, NULL);
+}

@@ -2,6 +2,7 @@
 // never tears down: the host may allocate after the last destructor.
 #include <errno.h>
 
+#include "alloc_hooks/exec_hooks.h"
 #include "alloc_hooks/hook.h"
 #include "include/heapprof_wire.h"
 
@@ -26,17 +27,11 @@ bool hooks_decide(size_t size) {
 __attribute__((constructor)) static void construct(void) {
   int saved_errno = errno;
   hooks_start();
-  tracker_finish_start();
+  if (tracker_finish_start())
+    exec_hooks_install();
   errno = saved_errno;
 }
 
 __attribute__((destructor)) static void note_exit(void) {
   tracker_note_exit();
-}
-
-// AddressSanitizer's runtime ends a program in which it is not the first library, unless told that
-// this is meant. The hooks forward to its malloc as to any other.
-EXPORT const char *__asan_default_options(void);
-const char *__asan_default_options(void) {
-  return "verify_asan_link_order=0";
 }

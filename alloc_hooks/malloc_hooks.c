@@ -38,9 +38,6 @@ EXPORT void free(void *block) {
     next.free(block);
 }
 
-// Programs built against old versions of libc may still call it.
-EXPORT __typeof__(free) cfree __attribute__((alias("free"), nothrow, leaf));
-
 OUT_OF_LINE static void *calloc_due(size_t count, size_t size, const void *caller) {
   bool sampled = hooks_decide(product(count, size));
   return record_if(sampled, next.calloc(count, size), count * size, caller);

@@ -45,11 +45,14 @@ static void *definition_in(const struct link_map *module, const char *name) {
   return module == NULL ? NULL : loaded_elf_function(module, name);
 }
 
+void *first_definition(const char *name) {
+  return definition_in(first_to_define(name, loaded_elf_first(), NULL), name);
+}
+
 // If libc was loaded ahead of us, nobody calls our hooks; but they must not hold NULL.
-void *next_definition(const char *name) {
+static void *next_definition(const char *name) {
   const struct link_map *module = next_to_define(name);
-  return definition_in(module != NULL ? module : first_to_define(name, loaded_elf_first(), NULL),
-                       name);
+  return module != NULL ? definition_in(module, name) : first_definition(name);
 }
 
 // Stops the loader from binding later look-ups to hooks that have nothing to forward to. A C++
@@ -84,10 +87,10 @@ static const struct link_map *optional(const char *name, struct absent_names *ab
 }
 
 // A module that has seen a weak reference bound to our hook may bind its call only later.
-static void keep_exported(const char *name, void *context) {
+static void keep_exported(const struct imported_call *call, void *context) {
   struct absent_names *absent = context;
-  for (size_t i = 0; i < absent->count; i++)
-    if (strcmp(absent->names[i], name) == 0)
+  for (size_t i = 0; call->is_weak && i < absent->count; i++)
+    if (strcmp(absent->names[i], call->name) == 0)
       absent->names[i] = absent->names[--absent->count];
 }
 
@@ -135,7 +138,7 @@ void next_allocator_find(void) {
   FIND_OPTIONAL(sdallocx);
   find_operators(&absent);
   for (const struct link_map *module = loaded_elf_first(); module != NULL; module = module->l_next)
-    loaded_elf_each_weak_call(module, keep_exported, &absent);
+    loaded_elf_each_call(module, keep_exported, &absent);
   withdraw_exports(absent.names, absent.count);
 }
 

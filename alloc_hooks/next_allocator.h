@@ -41,7 +41,7 @@ extern INTERNAL struct next_allocator next;
 void next_allocator_find(void);
 
 // Of a function that libc has. The search ends there, among modules that are never unloaded.
-void *next_definition(const char *name);
+void *first_definition(const char *name);
 
 // Whether the executable, or a library ahead of this one, has a malloc of its own.
 bool next_allocator_is_bypassed(void);

@@ -42,9 +42,20 @@ static void preload(const char *library) {
   free(others);
 }
 
+// AddressSanitizer's runtime ends a program in which it is not the first library, unless told that
+// this is meant. The hooks forward to its malloc as to any other.
+static void placate_address_sanitizer(void) {
+  const char *before = getenv("ASAN_OPTIONS");
+  char *options = must_format("verify_asan_link_order=0%s%s", before != NULL ? ":" : "",
+                              before != NULL ? before : "");
+  set("ASAN_OPTIONS", options);
+  free(options);
+}
+
 void host_environment_apply(void *context) {
   const struct host_environment *environment = context;
   preload(environment->library);
+  placate_address_sanitizer();
   set("HEAPPROF_SOCKET", environment->socket);
   set("HEAPPROF_TOKEN", environment->token);
   set("HEAPPROF_INTERVAL", environment->interval);

@@ -82,8 +82,9 @@ def soak(build: Path, minutes: int) -> None:
         print("minute  host MiB  untracked twin MiB  collector MiB")
         for minute in range(1, minutes + 1):
             time.sleep(60)
-            dump = subprocess.run([build / "heapprof", "dump", "--socket", socket, "-o", os.devnull],
-                                  check=True, capture_output=True, text=True)
+            dump = subprocess.run(
+                [build / "heapprof", "dump", "--socket", socket, "-o", os.devnull],
+                check=True, capture_output=True, text=True)
             print(f"{minute:6} {resident_mib(host.pid):9.1f} {resident_mib(twin.pid):19.1f} "
                   f"{resident_mib(collector.pid):14.1f}  {dump.stderr.strip()}", flush=True)
 

@@ -18,7 +18,8 @@ OTHER = 65533
 
 
 def ask_as(stage, user, *arguments, **options):
-    return execute(stage.heapprof, *arguments, "--socket", stage.socket, **as_user(*user), **options)
+    return execute(stage.heapprof, *arguments, "--socket", stage.socket, **as_user(*user),
+                   **options)
 
 
 @needs_root
@@ -105,7 +106,8 @@ def impostors_bytes(profile):
 
 
 def test_a_stream_may_come_in_pieces_and_with_later_additions(stage, bystander):
-    data = wire.hello(extra=bytes(24), name=b"impostor\033[2J\xff") + wire.record(99, 0, b"x") + GOOD
+    data = wire.hello(extra=bytes(24), name=b"impostor\033[2J\xff")
+    data += wire.record(99, 0, b"x") + GOOD
     with wire.connect(stage.socket, b"") as link:
         for start in range(0, len(data), 37):
             link.sendall(data[start:start + 37])
@@ -161,7 +163,8 @@ def test_silent_connections_keep_nobody_out(stage, bystander):
 
 
 def test_hosts_past_the_limit_are_refused_and_counted(stage):
-    collector = stage.collector(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
+    collector = stage.collector(
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
     hosts = [stage.puppet() for _ in range(20)]
     assert len(stage.pids()) == 64 // 4
     for host in hosts:

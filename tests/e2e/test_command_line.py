@@ -204,7 +204,8 @@ def test_a_bad_setting_gives_one_line_and_the_default(tmp_path, name):
 
 def test_without_a_usable_socket_the_host_just_runs():
     def stderr(**env):
-        return execute(compile_program("pairs.c"), 100000, env={"LD_PRELOAD": LIBRARY, **env}).stderr
+        env["LD_PRELOAD"] = LIBRARY
+        return execute(compile_program("pairs.c"), 100000, env=env).stderr
 
     assert stderr() == stderr(HEAPPROF_SOCKET="/nonexistent/socket") == ""
     assert stderr(HEAPPROF_SOCKET="/" + "x" * 200).count("\n") == 1

@@ -19,11 +19,9 @@ IMPORTS_FOR_THE_CONSTRUCTOR = {"__register_atfork", "dlerror", "dlopen", "makeco
 NEW_FORMS = ["", "RKSt9nothrow_t", "St11align_val_t", "St11align_val_tRKSt9nothrow_t"]
 DELETE_FORMS = [*NEW_FORMS, "m", "mSt11align_val_t"]
 EXPORTS = {
-    "malloc", "free", "cfree", "calloc", "realloc", "reallocarray", "posix_memalign",
+    "malloc", "free", "calloc", "realloc", "reallocarray", "posix_memalign",
     "aligned_alloc", "memalign", "valloc", "pvalloc", "free_sized", "free_aligned_sized",
-    "mallocx", "rallocx", "xallocx", "dallocx", "sdallocx",
-    "execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve",
-    "__asan_default_options", "heapprof_api_v1",
+    "mallocx", "rallocx", "xallocx", "dallocx", "sdallocx", "heapprof_api_v1",
     *(start + form for start in ("_Znwm", "_Znam") for form in NEW_FORMS),
     *(start + form for start in ("_ZdlPv", "_ZdaPv") for form in DELETE_FORMS)}
 

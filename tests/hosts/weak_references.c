@@ -1,8 +1,6 @@
-// Uses jemalloc's functions, and the obsolete cfree, wherever it finds them, as BoringSSL and folly
-// do.
+// Uses jemalloc's functions wherever it finds them, as BoringSSL and folly do.
 // expect-live: keep_by_best_means 134217728
 // expect-live: freed_by_sdallocx 0
-// expect-live: freed_by_cfree 0
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -11,12 +9,10 @@
 
 __attribute__((weak)) void *mallocx(size_t size, int flags);
 __attribute__((weak)) void sdallocx(void *block, size_t size, int flags);
-__attribute__((weak)) void cfree(void *block);
 
 enum { MALLOCX_ZERO = 0x40, MALLOCX_PAGE_ALIGNED = 12 };
 
 DEFINE_KEEP(freed_by_sdallocx)
-DEFINE_KEEP(freed_by_cfree)
 char *kept[BLOCKS];
 
 NOINLINE void keep_by_best_means(void) {
@@ -34,14 +30,11 @@ int main(void) {
   CHECK(!dlsym(RTLD_DEFAULT, "xallocx") == !has_jemalloc);
   keep_by_best_means();
   freed_by_sdallocx();
-  freed_by_cfree();
   for (int i = 0; i < BLOCKS; i++) {
     if (sdallocx != NULL)
       sdallocx(freed_by_sdallocx_blocks[i], BLOCK_SIZE, 0);
     else
       free(freed_by_sdallocx_blocks[i]);
-    // jemalloc has no cfree, so there it would be libc's.
-    (cfree != NULL && !has_jemalloc ? cfree : free)(freed_by_cfree_blocks[i]);
   }
   puts("ok");
 }

@@ -119,16 +119,20 @@ void **loaded_elf_import(const struct link_map *module, const char *name) {
   return NULL;
 }
 
-void loaded_elf_each_weak_call(const struct link_map *module,
-                               void (*visit)(const char *name, void *context), void *context) {
+void loaded_elf_each_call(const struct link_map *module,
+                          void (*visit)(const struct imported_call *call, void *context),
+                          void *context) {
   struct symbol_tables tables = find_tables(module);
   const Elf64_Rela *entries = tables.relocations[0].entries;
   if (tables.symbols == NULL || tables.names == NULL || entries == NULL)
     return;
   for (size_t i = 0; i < tables.relocations[0].size / sizeof *entries; i++) {
     const Elf64_Sym *symbol = &tables.symbols[ELF64_R_SYM(entries[i].r_info)];
-    if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK)
-      visit(tables.names + symbol->st_name, context);
+    struct imported_call call = {tables.names + symbol->st_name,
+                                 ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
+                                 (void **)(module->l_addr + entries[i].r_offset)};
+    if (symbol->st_shndx == SHN_UNDEF)
+      visit(&call, context);
   }
 }
 

@@ -24,9 +24,16 @@ void *loaded_elf_function(const struct link_map *module, const char *name);
 // The slot through which `module` calls the function `name`, or NULL if it does not import it.
 void **loaded_elf_import(const struct link_map *module, const char *name);
 
-// Visits the name of each function that `module` calls through its PLT, but can do without.
-void loaded_elf_each_weak_call(const struct link_map *module,
-                               void (*visit)(const char *name, void *context), void *context);
+// A function of another module that is called through the PLT.
+struct imported_call {
+  const char *name;
+  bool is_weak;
+  void **slot;
+};
+
+void loaded_elf_each_call(const struct link_map *module,
+                          void (*visit)(const struct imported_call *call, void *context),
+                          void *context);
 
 struct loaded_elf {
   const struct link_map *module;

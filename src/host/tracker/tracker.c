@@ -126,13 +126,14 @@ static void announce_child(void) {
     leave();
 }
 
-void tracker_finish_start(void) {
+bool tracker_finish_start(void) {
   if (current_phase() != TRACKING)
-    return;
+    return false;
   thread.starting = true;
   pthread_atfork(count_fork, NULL, announce_child);
   unwind_finish_setup();
   thread.starting = false;
+  return true;
 }
 
 void tracker_note_exit(void) {

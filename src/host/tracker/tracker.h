@@ -15,7 +15,8 @@ extern INTERNAL struct bitset tracker_bits;
 void tracker_start(uint32_t hello_flags);
 
 // The parts of starting that are not safe inside malloc, for the library's constructor.
-void tracker_finish_start(void);
+// Returns false if calls are only passed through.
+bool tracker_finish_start(void);
 
 void tracker_note_exit(void);
 

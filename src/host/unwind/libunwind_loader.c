@@ -2,9 +2,8 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 
+#include "src/host/os/import_slot.h"
 #include "src/host/os/loaded_elf.h"
 #include "src/host/os/sys.h"
 
@@ -31,33 +30,6 @@ bool libunwind_is_loaded(void) {
   return atomic_load_explicit(&module, memory_order_acquire) != NULL;
 }
 
-static bool is_read_only_after_relocation(uintptr_t slot, size_t page_size) {
-  struct loaded_elf elf;
-  if (!loaded_elf_find((void *)slot, &elf))
-    return false;
-  // The loader rounds both ends of the segment down.
-  uintptr_t page_end = (slot & -page_size) + page_size;
-  for (size_t i = 0; i < elf.segment_count; i++) {
-    uintptr_t start = elf.module->l_addr + elf.segments[i].p_vaddr;
-    if (elf.segments[i].p_type == PT_GNU_RELRO && page_end > start &&
-        page_end <= start + elf.segments[i].p_memsz)
-      return true;
-  }
-  return false;
-}
-
-static bool exchange_import(void **slot, void **function) {
-  size_t page_size = getauxval(AT_PAGESZ);
-  uintptr_t page = (uintptr_t)slot & -page_size;
-  bool read_only = is_read_only_after_relocation((uintptr_t)slot, page_size);
-  if (read_only && SYS(mprotect, page, page_size, PROT_READ | PROT_WRITE) != 0)
-    return false;
-  *function = __atomic_exchange_n(slot, *function, __ATOMIC_RELAXED);
-  if (read_only)
-    SYS(mprotect, page, page_size, PROT_READ);
-  return true;
-}
-
 static int refuse_pipe(int descriptors[2], int flags) {
   (void)descriptors, (void)flags;
   return -1;
@@ -76,7 +48,7 @@ static unw_addr_space_t create_space(const struct link_map *library,
       loaded_elf_function(library, NAME_OF(unw_set_cache_size));
   void **slot = loaded_elf_import(library, "pipe2"), *displaced = refuse_pipe;
   if (create == NULL || set_caching == NULL || set_cache_size == NULL ||
-      (slot != NULL && !exchange_import(slot, &displaced)))
+      (slot != NULL && !import_slot_exchange(slot, &displaced)))
     return NULL;
   unw_accessors_t padded[2] = {*accessors}; // later versions read more, which may be null
   unw_addr_space_t space = create(padded, 0);
@@ -85,7 +57,7 @@ static unw_addr_space_t create_space(const struct link_map *library,
     set_caching(space, has_cache ? UNW_CACHE_GLOBAL : UNW_CACHE_NONE);
   }
   if (slot != NULL)
-    exchange_import(slot, &displaced);
+    import_slot_exchange(slot, &displaced);
   return space;
 }
 
