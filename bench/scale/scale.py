@@ -70,9 +70,10 @@ def run(build: Path, count: int, seconds: int) -> str:
             for _ in range(count):
                 stack.enter_context(
                     subprocess.Popen([build / "bench/scale/worker"], stdin=lifeline, env=env))
-            return measure(port, collector.pid, count, seconds)
+            row = measure(port, collector.pid, count, seconds)
         finally:
             os.close(held_end)
+    return row
 
 
 def main() -> None:

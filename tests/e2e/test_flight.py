@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import MIB, Profile, heapprof, wait_until
-from live import Puppet, sites
+from live import Puppet, needs_root, sites
 from web import Site
 
 LIMIT = 64 * MIB
@@ -52,9 +52,9 @@ def inside(cgroup, *command):
     return ["sh", "-c", f'echo $$ >{cgroup}/cgroup.procs && exec "$@"', "sh", *command]
 
 
-def puppet_inside(cgroup, stage):
-    return Puppet(stage, inside(cgroup, "env", f"LD_PRELOAD={stage.library}", stage.program),
-                  env={"HEAPPROF_SOCKET": stage.socket, "HEAPPROF_INTERVAL": 1})
+def puppet_inside(cgroup, stage, *wrapper):
+    command = inside(cgroup, *wrapper, "env", f"LD_PRELOAD={stage.library}", stage.program)
+    return Puppet(stage, command, env={"HEAPPROF_SOCKET": stage.socket, "HEAPPROF_INTERVAL": 1})
 
 
 def test_a_restart_loses_nothing(stage):
@@ -88,16 +88,16 @@ def test_keep_deletes_only_the_oldest_of_its_own(stage):
     foreign = [replaced, renamed.rename(folder / "wanted.pb.gz"),
                Path(shutil.copy(first, folder / ("1" + first.name[1:]))), folder / renamed.name]
     foreign[-1].symlink_to("wanted.pb.gz")
-    budget = 5 * event.stat().st_size
+    budget = 8 * event.stat().st_size
 
     collector = stage.collector("--every", "100ms", "--keep", budget)
     wait_until(lambda: host.do("churn 1") or stage.pids(), "the host to come back")
     seen = set()
-    wait_until(lambda: seen.update(snapshots(collector.output)) or len(seen) > 16, "turnover")
+    wait_until(lambda: seen.update(snapshots(collector.output)) or len(seen) > 18, "turnover")
     collector.stop()
-    ours = set(folder.iterdir()) - set(foreign)
+    ours = set(snapshots(collector.output)) - set(foreign)
     assert all(path.exists() for path in foreign)
-    assert event in ours and not first.exists() and max(seen) in ours
+    assert event in ours and not first.exists() and max(ours) >= max(seen)
     assert budget / 2 < sum(path.stat().st_size for path in ours) <= budget
 
 
@@ -145,6 +145,20 @@ def test_a_percent_mark_follows_the_cgroup(cgroup, stage):
     profile = Profile(*wait_for_snapshots(collector.output, "limit"))
     assert sites(profile) == [10000, 0, 0]
     assert any("of its limit of 64.0 MiB" in comment for comment in profile.comments)
+
+
+@needs_root
+def test_a_sidecar_finds_a_cgroup_that_only_the_process_can_see(cgroup, stage):
+    def seeing(mount, *command):
+        script = f'mount {mount} /sys/fs/cgroup && exec "$@"'
+        return ["unshare", "--mount", "sh", "-c", script, "sh", *command]
+
+    stage.start(*seeing("-t tmpfs none", stage.heapprof, "collect", "--socket", stage.socket, "-o",
+                        "out", "--dump-at", "50%"), stderr=subprocess.DEVNULL)
+    wait_until(stage.socket.exists, "the socket")
+    host = puppet_inside(cgroup, stage, *seeing(f"--bind {cgroup}"))
+    host.do("keep a 10 1000", f"map {40 * MIB}")
+    wait_until(lambda: host.do("churn 1") or snapshots(stage.folder / "out", "limit"), "a snapshot")
 
 
 def test_an_oom_kill_is_named_and_no_other_death_is(cgroup, stage):

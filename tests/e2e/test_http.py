@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import re
+import select
 import shutil
 import subprocess
 import time
@@ -88,7 +89,6 @@ def test_seconds_gives_the_difference(stage):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         # The span has no visible start, so change the heap all through it, in steps that show.
         difference = pool.submit(site.profile, "heap?seconds=1")
-        host.do("keep a 100000 64")
         while not difference.done():
             host.do("keep b 1 1000")
             time.sleep(0.01)
@@ -217,7 +217,8 @@ def test_slow_and_oversized_requests_hold_nothing_up(stage):
     waiting = [site.connect() for _ in range(20)]
     for client in waiting:
         client.sendall(b"GET /debug/pprof/heap?seconds=3000 HTTP/1.1\r\nHost: localhost\r\n\r\n")
-    wait_until(lambda: site.request("/debug/pprof/heap?seconds=1").status == 503, "the limit")
+    wait_until(lambda: len(select.select(waiting, [], [], 0)[0]) == 4, "refusals past the 16th")
+    assert site.request("/debug/pprof/heap?seconds=1").status == 503
     with contextlib.suppress(ConnectionError):  # it may hang up before all is sent
         assert site.request("/metrics", Padding="x" * 100000).status == 431
     assert site.request("/metrics", **{"Content-Length": str(1 << 40)}).status == 413

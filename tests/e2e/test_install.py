@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -16,17 +17,31 @@ UNPRIVILEGED = as_user(NOBODY) if os.geteuid() == 0 else {}
 COMMANDS = ["run", "collect", "ps", "dump", "top", "report", "diff", "check"]
 
 
-def make(*arguments, source=ROOT, build=BUILD):
-    build = os.path.relpath(build, source)
-    execute("make", "-s", "-C", source, f"BUILD={build}", *arguments, env={"MAKEFLAGS": ""},
-            timeout=900, umask=0o077)
-
-
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
-    make("install", f"PREFIX={folder}")
-    return folder
+def shipped():
+    """What a fresh clone installs and packages, in a folder for all users. The clone is gone."""
+    with tempfile.TemporaryDirectory(prefix="heapprof-") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        clone = folder / "clone"
+        if (ROOT / ".git").exists():
+            execute("git", "clone", "-q", "--depth=1", f"file://{ROOT}", clone)
+        else:
+            shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns("build"))
+        make(clone, "-j2", "install", "deb", "CFLAGS=-O0", f"PREFIX={folder}/a b")
+        for package in clone.glob("build/*.deb"):
+            shutil.move(package, folder)
+        shutil.rmtree(clone)
+        yield folder
+
+
+@pytest.fixture
+def prefix(shipped):
+    return shipped / "a b"
+
+
+def make(source, *arguments):
+    execute("make", "-s", "-C", source, *arguments, env={"MAKEFLAGS": ""}, timeout=900, umask=0o077)
 
 
 def options_of(command):
@@ -47,36 +62,30 @@ def assert_profiles_sqlite(stage, command):
                                 **UNPRIVILEGED).stdout
 
 
-def test_a_clone_installs_a_tree_that_can_be_moved(stage):
-    clone, first, moved = stage.folder / "clone", stage.folder / "a b", stage.folder / "moved"
-    if (ROOT / ".git").exists():
-        execute("git", "clone", "-q", "--depth=1", f"file://{ROOT}", clone)
-    else:
-        shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns("build"))
-    make("-j2", "install", "CFLAGS=-O0", f"PREFIX={first}", source=clone, build=clone / "build")
-    shutil.rmtree(clone)
-    first.rename(moved)
+def test_an_unprivileged_user_profiles_with_the_installed_command(prefix, stage):
+    assert_profiles_sqlite(stage, prefix / "bin" / "heapprof")
+
+
+def test_an_installed_tree_can_be_moved(prefix, stage):
+    moved = shutil.copytree(prefix, stage.folder / "moved")
     (stage.folder / "link").symlink_to(moved / "bin" / "heapprof")
-    stage.library.unlink()
-    assert_profiles_sqlite(stage, stage.folder / "link")
+    preload = execute("./link", "run", "--", "printenv", "LD_PRELOAD", cwd=stage.folder)
+    assert preload.stdout == f"{moved}/lib/libheapprof.so\n"
 
 
 def test_uninstall_removes_all_and_only_its_own(tmp_path):
-    places = (f"DESTDIR={tmp_path}", "PREFIX=/opt/x")
-    make("install", *places)
+    places = (f"BUILD={os.path.relpath(BUILD, ROOT)}", f"DESTDIR={tmp_path}", "PREFIX=/opt/x")
+    make(ROOT, "install", *places)
     assert '"/opt/x/bin/heapprof"' in (
         tmp_path / "opt/x/lib/systemd/system/heapprof.service").read_text()
     (tmp_path / "opt/x/share/doc/heapprof/notes").touch()
-    make("uninstall", *places)
+    make(ROOT, "uninstall", *places)
     assert files_in(tmp_path) == {"opt/x/share/doc/heapprof/notes"}
 
 
 @needs_root
-def test_the_debs_install_and_purge(stage):
-    make("deb")
-    version = heapprof("--version").stdout.split()[1]
-    library, command = (next(BUILD.glob(f"{name}_{version}_*.deb"))
-                        for name in ("libheapprof", "heapprof"))
+def test_the_debs_install_and_purge(shipped, stage):
+    command, library = sorted(shipped.glob("*.deb"))
     needs = execute("dpkg-deb", "--field", library, "Depends").stdout
     assert set(re.findall(r"lib\w+", needs)) == {"libc6", "libunwind8"}
 
@@ -100,8 +109,8 @@ def test_the_debs_install_and_purge(stage):
 
 def test_pkg_config_finds_the_header_and_the_library(prefix, tmp_path):
     def ask(*flags):
-        return execute("pkg-config", *flags, "heapprof",
-                       env={"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}).stdout.split()
+        return shlex.split(execute("pkg-config", *flags, "heapprof",
+                                   env={"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}).stdout)
 
     source = (PROGRAMS / "uses_api.c").read_text().replace('"include/heapprof.h"', "<heapprof.h>")
     (tmp_path / "main.c").write_text(source)
@@ -143,7 +152,8 @@ def test_bash_completes(prefix):
     assert offers("report", "--by", "=", "f") == ["function"]
     assert offers("collect", "-o", "sh") == offers("diff", "--peak", "sh") == ["share"]
     assert offers("collect", "--every", "") == []
-    assert "sqlite3" in offers("run", "-i", "4k", "sqlite") and "sqlite3" in offers("run", "--", "sq")
+    assert "sqlite3" in offers("run", "-i", "4k", "sqlite")
+    assert "sqlite3" in offers("run", "--", "sq")
 
 
 def test_zsh_completes(prefix):
@@ -151,8 +161,9 @@ def test_zsh_completes(prefix):
     program = r'''
         zmodload zsh/zpty
         zpty shell zsh -f -i
-        zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -uD; LISTMAX=999"
-        zpty -w shell "bindkey -e; bindkey '^T' list-choices '^B' kill-buffer; unsetopt always_last_prompt"
+        zpty -w shell "fpath=('$1' \$fpath); autoload compinit; compinit -uD; LISTMAX=999"
+        zpty -w shell "bindkey -e; bindkey '^T' list-choices '^B' kill-buffer"
+        zpty -w shell "unsetopt always_last_prompt"
         for line in "${@:2}"; do
           zpty -w shell "heapprof $line"$'\C-t\C-b'"echo DONE\$((1+1))"
           zpty -r shell output '*DONE2*'

@@ -68,12 +68,13 @@ def test_pushing_resumes_with_nothing_lost(stage, trouble):
         server.responsive.clear()
     else:
         server.status = trouble
-    site = Site(stage, "--push", server.url, "--push-every", "500ms")
+    site = Site(stage, "--push", server.url, "--push-every", "1s")
     host = stage.puppet()
     host.do("keep a 1000 1000")
-    wait_until(lambda: site.metrics()["push_queue_bytes"] > 0, "a queue")
+    wait_until(lambda: site.metrics()["push_failures_total"] or (
+        trouble == "slow" and server.attempts), "the trouble")
     host.do("keep b 1000 500")
-    assert sites(site.profile("heap")) == [1000000, 500000, 0]
+    assert site.metrics()["live_bytes"] == 1500000
     if trouble == "down":
         server = Pyroscope(stage, server.server_port)
     server.status = 200

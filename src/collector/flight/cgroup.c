@@ -84,10 +84,9 @@ static int open_folder(int from, const char *path) {
 
 // A process in another container finds its own cgroup at the top of its own mount. What it has
 // there is its own choice, so it must prove to be a cgroup, and the one that holds the process.
-static int open_as_process_sees_it(const struct cgroup_mount *mount, pid_t pid) {
+static int open_as_process_sees_it(pid_t pid, const char *hierarchy) {
   char path[64], number[16];
-  snprintf(path, sizeof path, "/proc/%d/root/sys/fs/cgroup%s", pid,
-           mount->is_version_1 ? "/memory" : "");
+  snprintf(path, sizeof path, "/proc/%d/root/sys/fs/cgroup/%s", pid, hierarchy);
   snprintf(number, sizeof number, "%d", pid);
   int cgroup = open_folder(AT_FDCWD, path);
   struct statfs system;
@@ -107,7 +106,9 @@ int cgroup_open(const struct cgroup_mount *mount, pid_t pid) {
   if (membership == NULL)
     return -1;
   char *path = cgroup_path(mount, membership);
-  int cgroup = path != NULL ? open_folder(AT_FDCWD, path) : open_as_process_sees_it(mount, pid);
+  int cgroup = path != NULL ? open_folder(AT_FDCWD, path) : -1;
+  if (cgroup < 0 && (cgroup = open_as_process_sees_it(pid, "memory")) < 0)
+    cgroup = open_as_process_sees_it(pid, "");
   free(path);
   free(membership);
   return cgroup;
