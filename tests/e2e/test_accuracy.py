@@ -103,6 +103,18 @@ def test_the_peak_of_several_processes_is_one_that_happened(stage):
     assert sites(stage.dump("--peak")) == [0, 7000, 2000]
 
 
+def test_children_that_came_and_went_in_turn_do_not_add_up_to_a_peak(stage):
+    collector = stage.collector()
+    host = stage.puppet()
+    host.do("keep a 100 100")
+    stage.pids()
+    collector.freeze()
+    host.do(*["fork", "keep b 1 5000", "exit"] * 200)
+    collector.thaw()
+    assert sites(stage.dump("--peak")) == [10000, 5000, 0]
+    assert sites(collector.stop()) == [10000, 200 * 5000, 0]
+
+
 def test_a_seed_repeats_a_run(tmp_path):
     def values(run, seed):
         _, profile = profile_run(tmp_path / run, compile_program("puppet.c"), "keep a 20000 1000",

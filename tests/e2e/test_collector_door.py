@@ -29,8 +29,11 @@ def test_by_default_only_the_owner_gets_in(stage):
     assert "Permission denied" in ask_as(stage, [NOBODY], "ps", status=2).stderr
     stage.socket.chmod(0o666)  # the peer's credentials still decide
     assert "does not admit user" in ask_as(stage, [NOBODY], "ps", status=2).stderr
-    stage.puppet(**as_user(NOBODY)).do("keep a 1 100")
-    profile = stage.dump()
+    stranger = stage.puppet(**as_user(NOBODY))
+    for _ in range(5):  # long enough for it to try again
+        stranger.do("keep a 1 100")
+        profile = stage.dump()
+    assert "processes not followed: 1" in profile.comments
     assert not profile.samples and "--allow-user" in " ".join(profile.warnings)
 
 

@@ -138,7 +138,7 @@ static void step(struct world *world, struct model_process *host, uint64_t *seed
   } else if (choice < 192) {
     replay(world, host);
   } else if (choice < 196) {
-    heap_tidy(world->heap, world->time += 10 * SECOND);
+    heap_tidy(world->heap, world->time += choice % 2 ? 10 * SECOND : SECOND);
   } else {
     host->state = choice < 199 ? PROCESS_ENDED : PROCESS_REPLACED;
     heap_end_process(host->process, host->state, world->time);

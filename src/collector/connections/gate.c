@@ -11,10 +11,11 @@
 
 #include "src/collector/heap/records.h"
 #include "src/collector/util/clock.h"
+#include "src/common/hash.h"
 
 #define TIME_TO_SPEAK (5 * SECOND)
 
-enum { ACCEPTS_AT_ONCE = 128, MOST_ATTACHED = 2, FDS_PER_HOST = 3 };
+enum { ACCEPTS_AT_ONCE = 1024, MOST_ATTACHED = 2, FDS_PER_HOST = 3 };
 
 struct attachments {
   int fds[MOST_ATTACHED];
@@ -84,6 +85,16 @@ static bool is_end_of_pair(int fd, int type) {
 static void refuse(struct gate *gate, const char *reason) {
   gate->hosts->heap->refused++;
   gate->hosts->heap->refusal = reason;
+}
+
+// A refused host tries again and again, but is one process.
+static void refuse_image(struct gate *gate, uint64_t image, const char *reason) {
+  if (map_find(&gate->refused_images, hash_mix(image), NULL, NULL) != NULL)
+    return;
+  if (gate->refused_images.count >= MOST_HOSTS)
+    map_clear(&gate->refused_images);
+  map_add(&gate->refused_images, hash_mix(image), gate);
+  refuse(gate, reason);
 }
 
 static void on_arrival_ready(struct watcher *watcher);
@@ -157,7 +168,7 @@ static void hand_on_as_host(struct arrival *arrival) {
   struct gate *gate = arrival->gate;
   const char *reason = reason_to_refuse(arrival);
   if (reason != NULL) {
-    refuse(gate, reason);
+    refuse_image(gate, arrival->hello.image, reason);
     loop_close(gate->loop, &arrival->socket);
     return;
   }
@@ -270,4 +281,5 @@ void gate_close(struct gate *gate) {
   gate_tidy(gate, 0);
   free(gate->arrivals.items);
   free(gate->doors.items);
+  map_clear(&gate->refused_images);
 }

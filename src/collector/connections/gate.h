@@ -19,6 +19,7 @@ struct gate {
   int spare_fd; // given up for a moment, to turn a connection away when there is no other
   ARRAY(struct arrival *) arrivals;
   ARRAY(struct door *) doors;
+  struct map refused_images; // only the keys matter
 };
 
 // The first four fields are set. Takes over `listener`.

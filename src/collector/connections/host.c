@@ -81,6 +81,11 @@ void host_check(struct host *host, uint64_t now) {
 }
 
 uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round) {
+  // The loop has not yet had a chance to say so, and a dead newcomer must not seem to overlap the
+  // next.
+  if (!host->has_had_round && host->pidfd.fd >= 0 && has_died(host))
+    on_death(&host->pidfd);
+  host->has_had_round = true;
   if (host->fate == PROCESS_ENDED)
     host->end_time = exit_time(host) != 0 ? min_u64(exit_time(host), now) : previous_round;
   return stream_reader_begin_round(&host->reader, now);

@@ -11,6 +11,7 @@ struct host {
   struct watcher pidfd;
   enum process_state fate; // takes effect once the stream has been read to its end
   uint64_t end_time;       // the best guess at when, for ordering among other hosts' events
+  bool has_had_round;
   uint64_t check_at, check_delay, measure_at;
 };
 

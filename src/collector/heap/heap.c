@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "src/collector/heap/family.h"
 #include "src/collector/heap/holdings.h"
 #include "src/collector/util/clock.h"
 #include "src/common/hash.h"
@@ -107,6 +108,9 @@ void heap_end_process(struct process *process, enum process_state state, uint64_
   process->state = state;
   process->end_time = now;
   holdings_freeze(process);
+  // Each child of a shell holds a copy of its whole heap, and they come by the thousand.
+  if (process->forked && process->shares_samples)
+    holdings_thin_out(process, false);
   drop_stream_state(process);
   ARRAY_ADD(heap->settling, process);
   heap->running--;
@@ -133,8 +137,8 @@ static bool still_counts(struct tally *tally, void *heap) {
 }
 
 // Returns true once the process has nothing more to do with its family.
-static bool settle(struct process *process) {
-  bool still_shares = holdings_thin_out(process);
+static bool settle(struct process *process, bool is_settled) {
+  bool still_shares = holdings_thin_out(process, is_settled);
   const struct sample *sample;
   SAMPLE_EACH(sample, &process->samples)
     sample->tally->scratch.objects = 1;
@@ -211,9 +215,11 @@ void heap_tidy(struct heap *heap, uint64_t now) {
   ARRAY_EACH(item, heap->settling) {
     struct process *process = *item;
     bool is_due = now > max_u64(process->end_time, process->settled_time) + SETTLING_TIME;
-    if (is_due)
+    // The tallies of what a child only inherited need not wait that long.
+    bool is_fresh_copy = process->settled_time == 0 && process->forked && process->shares_samples;
+    if (is_due || is_fresh_copy)
       process->settled_time = now;
-    if (!is_due || !settle(process))
+    if (!(is_due || is_fresh_copy) || !settle(process, is_due))
       heap->settling.items[kept++] = process;
   }
   heap->settling.count = kept;

@@ -1,69 +1,7 @@
 #include "src/collector/heap/holdings.h"
 
+#include "src/collector/heap/family.h"
 #include "src/common/hash.h"
-
-// The processes that descend by fork from one exec.
-struct family {
-  uint64_t hash;
-  size_t running;
-  ARRAY(struct process *) members;
-  size_t latest_found; // where the last search succeeded, and so where the next begins
-};
-
-enum holder_kind { ANY_HOLDER, RUNNING_HOLDER, ENDED_HOLDER };
-
-struct holder {
-  struct process *process;
-  struct sample *sample; // NULL if none was found
-};
-
-void family_join(struct process *process, uint64_t family_id) {
-  uint64_t hash = hash_mix(family_id);
-  struct family *family = map_find(&process->heap->families, hash, NULL, NULL);
-  if (family == NULL) {
-    family = NEW(struct family);
-    family->hash = hash;
-    map_add(&process->heap->families, hash, family);
-  }
-  ARRAY_ADD(family->members, process);
-  family->running++;
-  process->family = family;
-}
-
-void family_leave(struct process *process) {
-  struct family *family = process->family;
-  if (family == NULL)
-    return;
-  process->family = NULL;
-  size_t i = 0;
-  while (family->members.items[i] != process)
-    i++;
-  family->members.items[i] = family->members.items[--family->members.count];
-  if (family->members.count == 0) {
-    map_remove(&process->heap->families, family->hash, family);
-    free(family->members.items);
-    free(family);
-  }
-}
-
-// Another process that holds the same block, with all of `roles`.
-static struct holder find_holder(struct process *process, const struct sample *sample,
-                                 enum holder_kind kind, unsigned roles) {
-  struct family *family = process->family;
-  for (size_t step = 0; family != NULL && step < family->members.count; step++) {
-    size_t i = (family->latest_found + step) % family->members.count;
-    struct process *other = family->members.items[i];
-    if (other == process ||
-        (kind != ANY_HOLDER && (other->state == PROCESS_RUNNING) != (kind == RUNNING_HOLDER)))
-      continue;
-    struct sample *twin = sample_map_find(&other->samples, sample->address);
-    if (twin != NULL && twin->time == sample->time && (twin->roles & roles) == roles) {
-      family->latest_found = i;
-      return (struct holder){other, twin};
-    }
-  }
-  return (struct holder){NULL, NULL};
-}
 
 static void give_roles(struct process *process, struct sample *sample, struct amount weight,
                        unsigned roles) {
@@ -92,24 +30,24 @@ static enum holder_kind who_may_have(unsigned role) {
 }
 
 static void pass_role_on(struct process *process, const struct sample *sample, unsigned role) {
-  struct holder heir = find_holder(process, sample, who_may_have(role), 0);
+  struct holder heir = family_find_holder(process, sample, who_may_have(role), 0);
   if (heir.sample != NULL && !(heir.sample->roles & role))
     give_roles(heir.process, heir.sample, process_weigh(heir.process, heir.sample), role);
 }
 
 // Returns the roles that fall to a restored sample.
 static unsigned share_with_relatives(struct process *process, struct sample *sample) {
-  struct holder twin = find_holder(process, sample, ANY_HOLDER, 0);
+  struct holder twin = family_find_holder(process, sample, ANY_HOLDER, 0);
   if (twin.sample == NULL)
     return ROLE_CHARGED | ROLE_KEPT;
   twin.sample->roles |= ROLE_SHARED;
   twin.process->shares_samples = process->shares_samples = true;
   if (sample->tally->inherited) {
-    bool is_charged = find_holder(process, sample, RUNNING_HOLDER, 0).sample != NULL;
+    bool is_charged = family_find_holder(process, sample, RUNNING_HOLDER, 0).sample != NULL;
     return ROLE_SHARED | (is_charged ? 0 : ROLE_CHARGED);
   }
   for (unsigned role = ROLE_CHARGED; role <= ROLE_KEPT; role *= 2) {
-    twin = find_holder(process, sample, who_may_have(role), role);
+    twin = family_find_holder(process, sample, who_may_have(role), role);
     if (twin.sample != NULL)
       take_roles(twin.process, twin.sample, process_weigh(twin.process, twin.sample), role);
   }
@@ -139,7 +77,8 @@ void holdings_add(struct process *process, struct site *site, const struct wire_
       tally_set_get(&process->tallies, site, record->size, process->interval, inherited);
   // Not from the address or the time, so that a seeded run gives the same figures again.
   uint64_t dither = hash_mix(process->heap->events) >> (64 - DITHER_BITS);
-  *sample = (struct sample){record->address, record->time, record->size, dither, 0, tally};
+  *sample = (struct sample){record->address, record->time, record->size, dither, 0, NULL};
+  sample->tally = tally;
 
   struct amount weight = process_weigh(process, sample);
   if (!inherited && (!restored || (process->replaying && record->time > process->counted_until)))
@@ -165,7 +104,7 @@ void holdings_release_all(struct process *process) {
 }
 
 void holdings_freeze(struct process *process) {
-  process->family->running--;
+  family_note_end(process);
   ARRAY_EACH(tally, process->tallies.all)
     gauge_subtract(&(*tally)->charged, &process->heap->charged, (*tally)->charged.now);
   if (!process->shares_samples)
@@ -178,21 +117,24 @@ void holdings_freeze(struct process *process) {
   }
 }
 
-// One ended holder of a block is enough to inherit ROLE_KEPT.
-static bool family_needs(struct process *process, const struct sample *sample) {
-  return (sample->roles & ROLE_SHARED) && process->family->running > 0 &&
-         find_holder(process, sample, RUNNING_HOLDER, 0).sample != NULL &&
-         ((sample->roles & ROLE_KEPT) ||
-          find_holder(process, sample, ENDED_HOLDER, 0).sample == NULL);
+// One ended holder of a block is enough, to inherit ROLE_KEPT or to be found by a late relative.
+static bool is_redundant(struct process *process, const struct sample *sample) {
+  return (sample->roles & ROLE_SHARED) && !(sample->roles & ROLE_KEPT) &&
+         family_find_holder(process, sample, ENDED_HOLDER, 0).sample != NULL;
 }
 
-bool holdings_thin_out(struct process *process) {
+static bool family_needs(struct process *process, const struct sample *sample) {
+  return (sample->roles & ROLE_SHARED) && !is_redundant(process, sample) &&
+         family_find_holder(process, sample, RUNNING_HOLDER, 0).sample != NULL;
+}
+
+bool holdings_thin_out(struct process *process, bool is_settled) {
   struct sample_map remaining = {0};
-  bool needed_by_family = false;
+  bool needed_by_family = !is_settled;
   struct sample *sample;
   if (process->shares_samples || process->generated_code != NULL) {
     SAMPLE_EACH(sample, &process->samples) {
-      bool needed = family_needs(process, sample);
+      bool needed = is_settled ? family_needs(process, sample) : !is_redundant(process, sample);
       // Generated code is named by each sample's own time.
       if (needed || (sample->tally->site->stack->has_generated_code && (sample->roles & ROLE_KEPT)))
         *sample_map_claim(&remaining, sample->address) = *sample;

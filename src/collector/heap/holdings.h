@@ -9,9 +9,6 @@
 // the process that allocated it, for as long as that holds it.
 enum sample_role { ROLE_CHARGED = 1, ROLE_KEPT = 2, ROLE_SHARED = 4 };
 
-void family_join(struct process *process, uint64_t family_id);
-void family_leave(struct process *process);
-
 // Replaces any sample at the same address, whose free must have bypassed the hooks.
 // A sample that is `restored` may also be held by relatives.
 void holdings_add(struct process *process, struct site *site, const struct wire_alloc *record,
@@ -25,6 +22,8 @@ void holdings_freeze(struct process *process);
 
 // Drops an ended process's samples, but for those still needed. Returns true if any of them are
 // needed by the family, to keep counting a block that a running relative may yet free.
-bool holdings_thin_out(struct process *process);
+// Until it `is_settled`, relatives may still be on their way, and only duplicates go; that is for
+// a process that shares samples.
+bool holdings_thin_out(struct process *process, bool is_settled);
 
 #endif

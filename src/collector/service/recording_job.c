@@ -2,8 +2,9 @@
 
 #include "src/collector/util/clock.h"
 
-// A millisecond or so.
-enum { TALLIES_PER_SLICE = 2048 };
+// A millisecond or so. When rounds are long, slices are too: nothing is tidied until the last one.
+enum { TALLIES_PER_SLICE = 2048, MOST_SLICES_AT_ONCE = 16 };
+#define ROUND_TIME_PER_SLICE (4 * MILLISECOND)
 
 // Until the copy is whole, the trip to the other thread only lets a round of events in.
 static void run(struct job *step) {
@@ -20,7 +21,10 @@ static void run(struct job *step) {
 static void advance(struct job *step) {
   struct recording_job *job = OWNER_OF(step, struct recording_job, job);
   if (!job->copied) {
-    job->copied = capture_continue(job->capture, TALLIES_PER_SLICE);
+    uint64_t slices = 1 + (clock_now() - job->sliced_at) / ROUND_TIME_PER_SLICE;
+    job->copied =
+        capture_continue(job->capture, min_u64(slices, MOST_SLICES_AT_ONCE) * TALLIES_PER_SLICE);
+    job->sliced_at = clock_now();
     worker_submit(job->worker, step);
     return;
   }
@@ -35,5 +39,6 @@ void recording_job_start(struct recording_job *job, struct worker *worker, struc
   job->worker = worker;
   job->capture = capture_begin(heap, request);
   job->copied = false;
+  job->sliced_at = clock_now();
   advance(&job->job);
 }

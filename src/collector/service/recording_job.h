@@ -13,6 +13,7 @@ struct recording_job {
   struct job job;
   struct worker *worker;
   struct capture *capture; // not NULL while the job is under way
+  uint64_t sliced_at;
   bool copied;
   uint64_t cost; // processor time that it took on the resolving thread
 };
