@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 MIB = 1 << 20
-WARM_UP_SECONDS = 5
+MEASURED_SECONDS = 30
 
 
 def fetch(port: int, path: str) -> bytes:
@@ -30,20 +30,20 @@ def metrics(port: int) -> dict[str, float]:
 
 def scrape(port: int, seconds: int) -> list[float]:
     """How long each profile took to arrive."""
-    start, delays = time.monotonic(), []
-    for second in range(1, seconds + 1):
+    end, delays = time.monotonic() + seconds, []
+    while time.monotonic() < end:
         asked = time.monotonic()
         fetch(port, "/debug/pprof/allocs")
         delays.append(time.monotonic() - asked)
         metrics(port)
-        time.sleep(max(0, start + second - time.monotonic()))
+        time.sleep(max(0, asked + 1 - time.monotonic()))
     return delays
 
 
 def measure(port: int, collector: int, count: int, seconds: int) -> str:
-    scrape(port, WARM_UP_SECONDS)
+    scrape(port, seconds - MEASURED_SECONDS)
     before, start = metrics(port), time.monotonic()
-    delays = scrape(port, seconds)
+    delays = scrape(port, min(seconds, MEASURED_SECONDS))
     after, span = metrics(port), time.monotonic() - start
     assert after["processes"] == count
     rate = {name: (after[name] - before[name]) / span for name in after}
@@ -79,7 +79,7 @@ def run(build: Path, count: int, seconds: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--seconds", type=int, default=150, help="of which the last 30 count")
     parser.add_argument("--processes", type=int, nargs="+", default=[50, 500])
     arguments = parser.parse_args()
     print("| Processes | Their live heap | Events a second | Lost | CPU, of one core "
