@@ -1,7 +1,7 @@
 #include "src/collector/service/snapshot_job.h"
 
-// A millisecond or so.
-enum { TALLIES_PER_SLICE = 16384 };
+// A few milliseconds. Each slice waits for a round, so smaller ones make a large scrape slow.
+enum { TALLIES_PER_SLICE = 65536 };
 
 static void use_if_copied(struct job *step) {
   struct snapshot_job *job = OWNER_OF(step, struct snapshot_job, job);
