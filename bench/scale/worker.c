@@ -1,12 +1,12 @@
-// One of many server processes: keeps about 32 MiB, and replaces 6 MiB of it each second from 256
-// stacks. It leaves its blocks untouched, so that hundreds fit on one machine. Ends with its stdin.
+// One of many server processes: keeps about 8 MiB, and replaces 6 MiB of it each second from 256
+// stacks. Ends with its stdin.
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "src/common/hash.h"
 
-enum { BLOCKS = 1024, LARGEST_BLOCK = 64 << 10, BRANCHINGS = 8 };
+enum { BLOCKS = 256, LARGEST_BLOCK = 64 << 10, BRANCHINGS = 8 };
 enum { BLOCKS_PER_REQUEST = 40, MILLISECONDS_BETWEEN_REQUESTS = 200 };
 
 static void *volatile blocks[BLOCKS];
