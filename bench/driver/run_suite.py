@@ -5,6 +5,7 @@ import dataclasses
 import json
 import os
 import platform
+import signal
 import subprocess
 import sys
 import time
@@ -58,6 +59,7 @@ def check_that_an_empty_run_is_refused(suite: Suite) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that collectors are stopped too
     suite = Suite(Runner(arguments.build.resolve()), arguments.smoke)
     load, charted = os.getloadavg()[0], []
     for name in arguments.parts or [name for name in PARTS if not (suite.smoke and name in SLOW)]:
