@@ -5,13 +5,14 @@
 #include "src/collector/profile/pprof.h"
 #include "src/common/hash.h"
 
-enum { MAX_LABELS = 6 };
+enum { MAX_LABELS = 6, SAMPLES_AT_ONCE = 256 };
 
 struct encoder {
   struct arena arena;
   ARRAY(char *) strings;
   ARRAY(Pprof__Function *) functions;
   struct map string_indexes, known_functions;
+  ARRAY(uint8_t) bytes;
 };
 
 // The last argument is protobuf-c's initialiser for `type`.
@@ -150,29 +151,45 @@ static void encode_tables(struct encoder *encoder, const struct profile *in, Ppr
   out->locations = pointers(encoder, out->n_locations = in->locations.count);
   for (size_t i = 0; i < out->n_locations; i++)
     out->locations[i] = encode_location(encoder, &in->locations.items[i], i + 1);
-  out->samples = pointers(encoder, out->n_samples = in->samples.count);
-  for (size_t i = 0; i < out->n_samples; i++)
-    out->samples[i] = encode_sample(encoder, &in->samples.items[i]);
   out->functions = encoder->functions.items;
   out->n_functions = encoder->functions.count;
   out->strings = encoder->strings.items;
   out->n_strings = encoder->strings.count;
 }
 
+static void append(struct encoder *encoder, const Pprof__Profile *message) {
+  ARRAY_RESERVE(encoder->bytes, encoder->bytes.count + pprof__profile__get_packed_size(message));
+  encoder->bytes.count +=
+      pprof__profile__pack(message, encoder->bytes.items + encoder->bytes.count);
+  arena_clear(&encoder->arena);
+}
+
+// Messages laid end to end read as one, and a sample takes ten times its packed size until packed.
+static void append_samples(struct encoder *encoder, const struct profile *in) {
+  for (size_t first = 0; first < in->samples.count; first += SAMPLES_AT_ONCE) {
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.n_samples = min_u64(in->samples.count - first, SAMPLES_AT_ONCE);
+    part.samples = pointers(encoder, part.n_samples);
+    for (size_t i = 0; i < part.n_samples; i++)
+      part.samples[i] = encode_sample(encoder, &in->samples.items[first + i]);
+    append(encoder, &part);
+  }
+}
+
 void *pprof_encode(const struct profile *profile, size_t *size) {
   struct encoder encoder = {0};
   ARRAY_ADD(encoder.strings, (char *)"");
+  append_samples(&encoder, profile);
   Pprof__Profile message = PPROF__PROFILE__INIT;
   encode_header(&encoder, profile, &message);
   encode_tables(&encoder, profile, &message);
-
-  uint8_t *raw = arena_alloc(&encoder.arena, pprof__profile__get_packed_size(&message), 1);
-  void *packed = gzip_pack(raw, pprof__profile__pack(&message, raw), size);
+  append(&encoder, &message);
+  void *packed = gzip_pack(encoder.bytes.items, encoder.bytes.count, size);
 
   map_clear(&encoder.string_indexes);
   map_clear(&encoder.known_functions);
   free(encoder.strings.items);
   free(encoder.functions.items);
-  arena_clear(&encoder.arena);
+  free(encoder.bytes.items);
   return packed;
 }
