@@ -100,7 +100,7 @@ def heaps(suite: Suite) -> None:
               "exact": ON_JEMALLOC.tracked(bitset="exact")}
     small, large = (41943, 419430) if suite.smoke else (419430, 4194304)
     costs = suite.interleave(suite.benchmark("allocation", f"BM_BigHeap/({small}|{large})/"),
-                             list(setups.values()), rounds=5)
+                             list(setups.values()), rounds=3)
     for work, field in ("free+malloc", "pair_ns"), ("free all", "free_ns"):
         for column, setup in setups.items():
             before, after = (reported(costs[setup], f"BM_BigHeap/{blocks}", field)

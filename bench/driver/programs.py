@@ -80,7 +80,7 @@ def programs(suite: Suite) -> None:
     table = suite.table("CPU time of whole programs, profiled over unprofiled")
     extra = suite.table("The same runs under heapprof, in milliseconds")
     for name, job in jobs(suite, 1).items():
-        costs = suite.interleave(job, setups_of(PROFILERS), rounds=7)
+        costs = suite.interleave(job, setups_of(PROFILERS), rounds=5)
         cpu = {setup: Figure.of(cost.cpu for cost in runs) for setup, runs in costs.items()}
         for column, (profiled, plain) in PROFILERS.items():
             table.put(name, column, cpu[profiled] / cpu[plain])
