@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 STEPS = 5_000_000
-ROUNDS = 7
+ROUNDS = 13
 TEN_TIMES_THE_DEFAULT_RATE = "52429"
 
 
