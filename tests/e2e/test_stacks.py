@@ -123,11 +123,13 @@ def blocks_by_stack(profile):
 
 @pytest.mark.parametrize(
     "make_command", [python_command, sqlite_command, cxx_command, rust_command])
-def test_hybrid_and_libunwind_agree_on_every_block(tmp_path, make_command):
+@pytest.mark.parametrize("interval", [1, 64])
+def test_hybrid_and_libunwind_agree_on_every_sample(tmp_path, make_command, interval):
     command, counts = make_command(), []
     for mode in "hybrid", "libunwind":
         (tmp_path / mode).mkdir()
-        _, profile = profile_run(tmp_path / mode, *command, flags=["-i", 1, "--unwind", mode],
+        _, profile = profile_run(tmp_path / mode, *command,
+                                 flags=["-i", interval, "--seed", 1, "--unwind", mode],
                                  env={"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": 0})
         counts.append(blocks_by_stack(profile))
     assert sum(counts[0].values()) > 400

@@ -185,7 +185,10 @@ void tracker_add(const void *block, size_t size, const void *caller) {
     return;
   ledger_prefetch(&recorder.ledger, (uintptr_t)block);
   struct call_stack stack;
+  // What libunwind allocates must not shift the draws, or a seed would not repeat across modes.
+  struct sampler undisturbed = tracker_sampler;
   call_stack_capture(&stack, caller);
+  tracker_sampler = undisturbed;
   if (UNLIKELY(thread.name_expiry == 0))
     refresh_thread_name();
   stack.key.thread = thread.name;
