@@ -70,7 +70,7 @@ static bool save_and_report(const struct dump_flags *flags, const struct answer 
   const json_t *comments = json_object_get(answer->reply, "comments");
   for (size_t i = 0; i < json_array_size(comments); i++) {
     const char *comment = json_string_value(json_array_get(comments, i));
-    if (comment != NULL && strncmp(comment, PROFILE_WARNING, strlen(PROFILE_WARNING)) == 0)
+    if (comment != NULL && profile_comment_is_warning(comment))
       say("%s", comment);
   }
   say("wrote %s: %s live%s.", flags->output,

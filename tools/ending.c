@@ -62,7 +62,7 @@ static void print_blind_spots(const struct profile *profile, bool suggest_jit) {
   say("%s; %s; %s.", comment_starting(profile, COMMENT_LOST_EVENTS),
       comment_starting(profile, COMMENT_CUT_STACKS), comment_starting(profile, COMMENT_UNFOLLOWED));
   ARRAY_EACH(comment, profile->comments)
-    if (strncmp(*comment, PROFILE_WARNING, strlen(PROFILE_WARNING)) == 0)
+    if (profile_comment_is_warning(*comment))
       say("%s", *comment);
   if (suggest_jit && comment_starting(profile, COMMENT_UNNAMED_JIT)[0] != '\0')
     say("some frames are in generated code with no names. `run --jit` asks runtimes for them.");

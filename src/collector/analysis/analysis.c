@@ -150,7 +150,7 @@ static void place_unnamed(struct call_site *site) {
 
 static void add_warnings(struct analysis *analysis) {
   ARRAY_EACH(comment, analysis->recording->live->comments)
-    if (strncmp(*comment, PROFILE_WARNING, strlen(PROFILE_WARNING)) == 0)
+    if (profile_comment_is_warning(*comment))
       ARRAY_ADD(analysis->warnings, *comment + strlen(PROFILE_WARNING));
 }
 

@@ -6,7 +6,6 @@
 #include "src/collector/util/clock.h"
 #include "src/common/hash.h"
 
-#define SUCCESSOR_WAIT SECOND
 #define POLLING_AFTER_ACTIVITY (200 * MILLISECOND)
 
 // In milliseconds. A host without a socket cannot wake us, so its outbox is polled more often.

@@ -3,8 +3,6 @@
 #include "src/collector/profile/profile.h"
 #include "src/collector/util/text.h"
 
-// An image that has not said hello this long after its exec is not going to.
-#define SUCCESSOR_WAIT SECOND
 #define UNEXPLAINED_MEMORY_ALLOWED (UINT64_C(64) << 20)
 
 enum { WARNINGS_OF_ONE_KIND = 3, CUT_PERCENT_WORTH_A_WARNING = 10 };

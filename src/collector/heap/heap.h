@@ -6,6 +6,9 @@
 
 #define DEFAULT_PROCESS_MEMORY_LIMIT (UINT64_C(4) << 30)
 
+// An image that has not said hello this long after its exec is not going to.
+#define SUCCESSOR_WAIT SECOND
+
 // Older ended processes are summed up by name.
 enum { ENDED_PROCESSES_KEPT = 4096 };
 

@@ -115,3 +115,7 @@ int64_t profile_total(const struct profile *profile, enum profile_value value) {
     total += (uint64_t)sample->values[value];
   return (int64_t)total;
 }
+
+bool profile_comment_is_warning(const char *comment) {
+  return strncmp(comment, PROFILE_WARNING, strlen(PROFILE_WARNING)) == 0;
+}

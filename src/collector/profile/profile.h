@@ -50,6 +50,8 @@ struct profile {
 
 #define PROFILE_WARNING "warning: "
 
+bool profile_comment_is_warning(const char *comment);
+
 // Empty, with INUSE_SPACE as the default value.
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);

@@ -19,13 +19,6 @@ unsigned lifetime_class(uint64_t nanoseconds) {
   return class;
 }
 
-uint64_t lifetime_class_limit(unsigned class) {
-  uint64_t limit = SHORTEST_LIFETIME;
-  while (class -- > 0)
-    limit *= 10;
-  return limit;
-}
-
 static size_t size_for(size_t cohorts) {
   return sizeof(struct history) + cohorts * sizeof(struct cohort);
 }

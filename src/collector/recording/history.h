@@ -36,7 +36,6 @@ static inline uint32_t tick_at(uint64_t time, uint8_t level) {
 
 // Class 0 is under 10 µs, and each next one ten times as long. The last has no limit.
 unsigned lifetime_class(uint64_t nanoseconds);
-uint64_t lifetime_class_limit(unsigned class);
 
 // These may move the history.
 void history_add(struct history **history, uint64_t born, int64_t bytes);

@@ -216,12 +216,6 @@ struct binary *binary_open(struct binary_store *store, const struct host_identit
   return binary;
 }
 
-void binary_retain(struct binary *binary) {
-  pthread_mutex_lock(&binary->store->lock);
-  binary->references++;
-  pthread_mutex_unlock(&binary->store->lock);
-}
-
 static void retire(struct binary_store *store, struct image *image) {
   map_remove(&store->images, image->hash, image);
   if (image->resolver == NULL) {

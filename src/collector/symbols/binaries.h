@@ -20,7 +20,6 @@ void binary_store_free(struct binary_store *store);
 // Hosts that load the same file get the same binary, with one more reference.
 struct binary *binary_open(struct binary_store *store, const struct host_identity *host,
                            const struct wire_module *module);
-void binary_retain(struct binary *binary);
 void binary_release(struct binary *binary);
 
 const char *binary_path(const struct binary *binary);
