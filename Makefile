@@ -21,13 +21,13 @@ objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
 # The library. These flags follow CFLAGS because its behaviour depends on them: a hook that only
 # forwards must leave no frame, and nothing may be bound lazily on the host's stack.
-HOST_SOURCES := $(wildcard bitset/*.c src/common/*.c src/host/*/*.c)
+HOST_SOURCES := $(wildcard bitset/*.c src/common/*.c src/preload/*/*.c)
 HOOK_SOURCES := $(wildcard alloc_hooks/*.c)
 HOST_FLAGS := -O2 -fPIC -fno-plt -fvisibility=hidden -fasynchronous-unwind-tables -fno-lto \
   -fno-stack-protector -U_FORTIFY_SOURCE
 HOOK_FLAGS := -fno-builtin -fomit-frame-pointer -foptimize-sibling-calls
 HOST_LIBS :=
--include src/host/unwind/unwind.mk
+-include src/preload/unwind/unwind.mk
 
 $(BUILD)/host/alloc_hooks/%.o: HOST_FLAGS += $(HOOK_FLAGS)
 $(BUILD)/host/%.o: %.c | $(BUILD)/dependencies-found
@@ -39,11 +39,11 @@ $(BUILD)/libheapprof.so: $(call objects,host,$(HOOK_SOURCES) $(HOST_SOURCES)) al
 	  -Wl,-soname,libheapprof.so,--build-id,-z,now,-z,defs,-z,nodelete,-z,separate-code $(HOST_LIBS)
 
 # The command.
-COLLECTOR_SOURCES := $(wildcard src/common/*.c src/collector/*/*.c)
+COLLECTOR_SOURCES := $(filter-out src/preload/%,$(wildcard src/*/*.c src/*/*/*.c))
 COLLECTOR_OBJECTS := $(call objects,command,$(COLLECTOR_SOURCES))
 COLLECTOR_LIBS := -ldw -lelf -liberty -lprotobuf-c -ljansson -lz -lm -pthread
 # Fragments add to COLLECTOR_OBJECTS, COLLECTOR_LIBS and GENERATED_HEADERS.
--include $(wildcard src/collector/*/*.mk)
+-include $(wildcard src/*/*.mk)
 
 $(BUILD)/command/%.o: %.c | $(BUILD)/dependencies-found $(GENERATED_HEADERS)
 	@mkdir -p $(@D)

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "alloc_hooks/hook.h"
-#include "src/host/os/import_slot.h"
-#include "src/host/os/loaded_elf.h"
+#include "src/preload/os/import_slot.h"
+#include "src/preload/os/loaded_elf.h"
 
 // The definition is sought on each call, since a vfork child may store nothing.
 #define FORWARD(name, ...)                                                                         \

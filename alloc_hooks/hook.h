@@ -7,7 +7,7 @@
 #define ALLOC_HOOKS_HOOK_H
 
 #include "alloc_hooks/next_allocator.h"
-#include "src/host/tracker/tracker.h"
+#include "src/preload/tracker/tracker.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define OUT_OF_LINE __attribute__((noinline))

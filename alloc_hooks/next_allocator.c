@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "alloc_hooks/hook.h"
-#include "src/host/os/loaded_elf.h"
+#include "src/preload/os/loaded_elf.h"
 
 static void free_before_start(void *block) {
   hooks_start();

@@ -3,7 +3,7 @@
 #define ALLOC_HOOKS_NEXT_ALLOCATOR_H
 
 #include "alloc_hooks/operators.h"
-#include "src/host/os/sys.h"
+#include "src/preload/os/sys.h"
 
 // Every form of new and delete takes at most three words, so one type can forward them all.
 typedef void *operator_function(uintptr_t, uintptr_t, uintptr_t);

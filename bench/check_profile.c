@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "src/collector/export/blind_spots.h"
-#include "src/collector/profile/pprof.h"
-#include "src/collector/util/files.h"
+#include "src/base/files.h"
+#include "src/model/pprof.h"
+#include "src/outputs/blind_spots.h"
 
 static bool has_comment(const struct profile *profile, const char *wanted) {
   ARRAY_EACH(comment, profile->comments)

@@ -11,7 +11,7 @@
 
 #include "bitset/exact.h"
 #include "bitset/hashed.h"
-#include "src/host/os/arch.h"
+#include "src/preload/os/arch.h"
 
 enum bitset_kind { BITSET_HASHED, BITSET_EXACT };
 

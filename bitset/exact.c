@@ -1,6 +1,6 @@
 #include "bitset/exact.h"
 
-#include "src/host/os/sys.h"
+#include "src/preload/os/sys.h"
 
 static void *reach_below(void *_Atomic *entry, size_t size) {
   void *installed = atomic_load_explicit(entry, memory_order_relaxed);

@@ -1,8 +1,8 @@
 #include "tools/analysis_flags.h"
 
-#include "src/collector/export/output_folder.h"
-#include "src/collector/util/text.h"
+#include "src/base/text.h"
 #include "src/common/quantity.h"
+#include "src/outputs/output_folder.h"
 
 void analysis_flags_take(struct analysis_options *options, int option, const char *value) {
   char *problem;

@@ -2,7 +2,7 @@
 #ifndef TOOLS_ANALYSIS_FLAGS_H
 #define TOOLS_ANALYSIS_FLAGS_H
 
-#include "src/collector/analysis/analysis.h"
+#include "src/analysis/analysis.h"
 #include "tools/command.h"
 
 enum { FLAG_WRAPPER = 256, FLAG_NO_FOLD, FLAG_BY, FIRST_READER_FLAG };

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "src/collector/util/memory.h"
-#include "src/collector/util/text.h"
+#include "src/base/memory.h"
+#include "src/base/text.h"
 #include "src/common/quantity.h"
 #include "tools/command.h"
 

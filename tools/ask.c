@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "src/collector/connections/clients.h"
-#include "src/collector/util/text.h"
+#include "src/base/text.h"
+#include "src/ingest/clients.h"
 #include "tools/command.h"
 
 // A collector acknowledges a request at once. Symbolizing may then take any time.

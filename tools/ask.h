@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "src/collector/connections/rendezvous.h"
+#include "src/ingest/rendezvous.h"
 
 struct answer {
   char *problem; // the cause and the next step; if it is set, the rest is not

@@ -1,8 +1,8 @@
 // heapprof check: a gate for CI.
 #include <string.h>
 
-#include "src/collector/export/blind_spots.h"
-#include "src/collector/report/phrases.h"
+#include "src/outputs/blind_spots.h"
+#include "src/report/phrases.h"
 #include "tools/analysis_flags.h"
 #include "tools/output.h"
 

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "src/collector/util/text.h"
+#include "src/base/text.h"
 #include "tools/target.h"
 
 static void choose_signals(sigset_t *set) {

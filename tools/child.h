@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "src/collector/service/collector.h"
+#include "src/outputs/collector.h"
 
 struct child {
   pid_t pid;

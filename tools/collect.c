@@ -5,8 +5,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "src/collector/util/clock.h"
-#include "src/collector/util/text.h"
+#include "src/base/clock.h"
+#include "src/base/text.h"
 #include "tools/collector_flags.h"
 #include "tools/ending.h"
 #include "tools/library_path.h"

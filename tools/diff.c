@@ -1,6 +1,6 @@
 // heapprof diff: how each call site changed between two recordings or profiles.
-#include "src/collector/report/report.h"
-#include "src/collector/util/text.h"
+#include "src/base/text.h"
+#include "src/report/report.h"
 #include "tools/analysis_flags.h"
 #include "tools/output.h"
 

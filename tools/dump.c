@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/collector/profile/profile.h"
-#include "src/collector/util/text.h"
+#include "src/base/text.h"
+#include "src/model/profile.h"
 #include "tools/ask.h"
 #include "tools/command.h"
 #include "tools/output.h"

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "src/collector/export/blind_spots.h"
-#include "src/collector/export/symbolize.h"
-#include "src/collector/report/report.h"
-#include "src/collector/util/text.h"
+#include "src/base/text.h"
+#include "src/outputs/blind_spots.h"
+#include "src/outputs/symbolize.h"
+#include "src/report/report.h"
 
 enum { SITES_SHOWN = 5 };
 

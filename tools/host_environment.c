@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "src/collector/jit/jit_environment.h"
-#include "src/collector/util/memory.h"
+#include "src/base/memory.h"
+#include "src/symbols/jit/jit_environment.h"
 #include "tools/library_path.h"
 
 static void set(const char *name, const char *value) {

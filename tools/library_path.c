@@ -4,8 +4,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "src/collector/util/memory.h"
-#include "src/collector/util/text.h"
+#include "src/base/memory.h"
+#include "src/base/text.h"
 
 char *library_path(void) {
   static const char *const places[] = {".", "../lib/heapprof", "../lib"};

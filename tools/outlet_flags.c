@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "src/collector/util/files.h"
-#include "src/collector/util/text.h"
+#include "src/base/files.h"
+#include "src/base/text.h"
 #include "tools/command.h"
 
 #define SHORTEST_PERIOD (100 * MILLISECOND)

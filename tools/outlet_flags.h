@@ -2,7 +2,7 @@
 #ifndef TOOLS_OUTLET_FLAGS_H
 #define TOOLS_OUTLET_FLAGS_H
 
-#include "src/collector/service/outlets.h"
+#include "src/outputs/outlets.h"
 
 enum {
   FLAG_HTTP = 512, // clear of every subcommand's own

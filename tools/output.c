@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/collector/util/files.h"
-#include "src/collector/util/text.h"
+#include "src/base/files.h"
+#include "src/base/text.h"
 
 // A device, a pipe or a link such as /dev/stdout is written to, never replaced.
 static int save(const char *path, const void *data, size_t size, bool force) {

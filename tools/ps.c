@@ -1,7 +1,7 @@
 // heapprof ps: lists the processes that running collectors know.
 #include <stdio.h>
 
-#include "src/collector/util/text.h"
+#include "src/base/text.h"
 #include "tools/ask.h"
 #include "tools/command.h"
 

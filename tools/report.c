@@ -1,5 +1,5 @@
 // heapprof report: says what is growing, what holds the heap, and what else is in RSS.
-#include "src/collector/report/report.h"
+#include "src/report/report.h"
 
 #include <fnmatch.h>
 #include <signal.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/collector/profile/pprof.h"
-#include "src/collector/report/phrases.h"
+#include "src/model/pprof.h"
+#include "src/report/phrases.h"
 #include "tools/analysis_flags.h"
 #include "tools/output.h"
 

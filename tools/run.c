@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "src/collector/util/clock.h"
-#include "src/collector/util/text.h"
+#include "src/base/clock.h"
+#include "src/base/text.h"
 #include "src/common/quantity.h"
 #include "src/common/setting_values.h"
 #include "tools/child.h"

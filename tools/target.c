@@ -10,8 +10,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "src/collector/util/memory.h"
-#include "src/collector/util/text.h"
+#include "src/base/memory.h"
+#include "src/base/text.h"
 #include "tools/command.h"
 
 enum { MOST_INTERPRETERS = 4, LONGEST_SCRIPT_LINE = 256 };

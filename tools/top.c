@@ -1,9 +1,9 @@
 // heapprof top: a live view of a collector's call sites.
 #include <unistd.h>
 
-#include "src/collector/report/screen.h"
-#include "src/collector/util/clock.h"
-#include "src/collector/util/text.h"
+#include "src/base/clock.h"
+#include "src/base/text.h"
+#include "src/report/screen.h"
 #include "tools/analysis_flags.h"
 #include "tools/ask.h"
 

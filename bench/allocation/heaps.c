@@ -4,7 +4,7 @@
 
 #include "bench/allocation/allocation.h"
 #include "bench/random.h"
-#include "src/collector/util/clock.h"
+#include "src/base/clock.h"
 
 enum { BLOCK_SIZE = 1024, SMALL_BLOCK_SIZE = 32, REPLACEMENTS = 500000 };
 

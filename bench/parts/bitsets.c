@@ -7,9 +7,9 @@
 #include "bench/parts/parts.h"
 #include "bench/random.h"
 #include "bitset/bitset.h"
-#include "src/collector/util/map.h"
-#include "src/collector/util/memory.h"
-#include "src/host/os/sys.h"
+#include "src/base/map.h"
+#include "src/base/memory.h"
+#include "src/preload/os/sys.h"
 
 #define HEAP_START UINT64_C(0x550000000000)
 enum { BATCH = 1024, PROBES = 1 << 16, BLOCK_SIZE = 16, BLOCKS = 1 << 28 };

@@ -4,7 +4,7 @@
 
 #include "bench/depth.h"
 #include "bench/parts/parts.h"
-#include "src/host/unwind/unwind.h"
+#include "src/preload/unwind/unwind.h"
 
 enum { CAPACITY = 128, BATCH = 16, HARNESS_FRAMES = 12 };
 

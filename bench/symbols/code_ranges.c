@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "src/collector/jit/code_table.h"
-#include "src/collector/symbols/string_pool.h"
-#include "src/collector/util/clock.h"
+#include "src/base/clock.h"
 #include "src/common/hash.h"
+#include "src/symbols/jit/code_table.h"
+#include "src/symbols/string_pool.h"
 
 enum { SIZE = 64, ROUNDS = 5, SMALL = 100000, LARGE = 1000000 };
 

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#include "src/collector/jit/code_table.h"
-#include "src/collector/symbols/string_pool.h"
+#include "src/symbols/jit/code_table.h"
+#include "src/symbols/string_pool.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

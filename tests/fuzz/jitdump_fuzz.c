@@ -1,4 +1,4 @@
-#include "src/collector/jit/jitdump.h"
+#include "src/symbols/jit/jitdump.h"
 #include "tests/fuzz/jit_fuzz.h"
 
 static struct tick_clock readings;

@@ -1,4 +1,4 @@
-#include "src/collector/jit/perf_map.h"
+#include "src/symbols/jit/perf_map.h"
 #include "tests/fuzz/jit_fuzz.h"
 
 static uint64_t parse(struct code_table *table, bool from_start, const char *bytes, size_t size) {

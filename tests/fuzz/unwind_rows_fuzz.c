@@ -1,6 +1,6 @@
 // Feeds arbitrary bytes to the reader of unwind tables, and what it makes of them to the cache.
-#include "src/host/unwind/cfi.h"
-#include "src/host/unwind/rule_cache.h"
+#include "src/preload/unwind/cfi.h"
+#include "src/preload/unwind/rule_cache.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { FUNCTION = 0x400000 };

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/collector/export/symbolize.h"
-#include "src/collector/heap/records.h"
+#include "src/heap/records.h"
+#include "src/outputs/symbolize.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MEMORY_LIMIT = 1 << 20, HIGHEST_STACK_ID = 1 << 12 };

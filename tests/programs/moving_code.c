@@ -8,7 +8,7 @@
 #include <sys/mount.h>
 #include <sys/wait.h>
 
-#include "src/collector/util/clock.h"
+#include "src/base/clock.h"
 #include "tests/symbols/jitdump_writer.h"
 
 // Each calls its second argument with its first. All but CPython's form make a frame record.

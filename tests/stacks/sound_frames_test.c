@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/time.h>
 
-#include "src/host/os/loaded_elf.h"
+#include "src/preload/os/loaded_elf.h"
 #include "tests/stacks/walks.h"
 
 enum { ROOMY_STACK = 2 << 20, CHAIN_FRAMES = 12 };

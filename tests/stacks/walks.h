@@ -2,7 +2,7 @@
 #ifndef TESTS_STACKS_WALKS_H
 #define TESTS_STACKS_WALKS_H
 
-#include "src/host/unwind/unwind.h"
+#include "src/preload/unwind/unwind.h"
 #include "tests/stacks/chain.h"
 #include "tests/unit/unit.h"
 

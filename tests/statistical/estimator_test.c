@@ -2,9 +2,9 @@
 // mean must be the truth, and the spread what docs/sampling.md says.
 #include <math.h>
 
-#include "src/collector/heap/weight.h"
-#include "src/host/os/arch.h"
-#include "src/host/sampler/sampler.h"
+#include "src/heap/weight.h"
+#include "src/preload/os/arch.h"
+#include "src/preload/sampler/sampler.h"
 #include "tests/unit/unit.h"
 
 enum { INTERVAL = 4096, TRIALS = 400 };

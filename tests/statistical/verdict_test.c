@@ -1,10 +1,10 @@
 // Simulated call sites, from 2 seconds to 2 weeks long, go through the same histories and verdicts
 // as real ones. In the shapes, time runs from 0 to 1 and amounts are in samples.
-#include "src/collector/analysis/verdict.h"
+#include "src/analysis/verdict.h"
 
 #include <stdio.h>
 
-#include "src/collector/analysis/estimate.h"
+#include "src/analysis/estimate.h"
 #include "tests/unit/unit.h"
 
 enum { INTERVAL = 512 << 10, RUNS_PER_SHAPE = 200, NEVER = 2 };

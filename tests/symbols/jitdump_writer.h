@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/collector/jit/tick_clock.h"
+#include "src/symbols/jit/tick_clock.h"
 
 #define PUT(file, type, ...) fwrite((type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}), 1, file)
 

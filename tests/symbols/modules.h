@@ -5,10 +5,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "src/collector/symbols/binaries.h"
-#include "src/collector/symbols/build_id.h"
-#include "src/collector/util/clock.h"
-#include "src/collector/util/memory.h"
+#include "src/base/clock.h"
+#include "src/base/memory.h"
+#include "src/symbols/binaries.h"
+#include "src/symbols/build_id.h"
 
 // A host that started after all that has been written so far, and is gone.
 static inline struct host_identity ended_host(uid_t user) {

@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "src/collector/symbols/fault_guard.h"
-#include "src/collector/util/files.h"
+#include "src/base/files.h"
+#include "src/symbols/fault_guard.h"
 #include "tests/symbols/modules.h"
 
 enum { STRANGER = 54321, OTHER_STRANGER = 54322, CLUB = 54323 };

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "src/collector/flight/cgroup.h"
-#include "src/collector/flight/cgroup_tree.h"
-#include "src/collector/util/files.h"
-#include "src/collector/util/memory.h"
+#include "src/base/files.h"
+#include "src/base/memory.h"
+#include "src/outputs/flight/cgroup.h"
+#include "src/outputs/flight/cgroup_tree.h"
 #include "tests/unit/unit.h"
 
 static char folder_name[32];

@@ -1,6 +1,6 @@
 // The library's channel against the collector's reader, in one process, so that ThreadSanitizer
 // sees both sides.
-#include "src/host/channel/channel.h"
+#include "src/preload/channel/channel.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -8,9 +8,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "src/collector/connections/stream_reader.h"
-#include "src/host/os/lock.h"
-#include "src/host/os/sys.h"
+#include "src/ingest/stream_reader.h"
+#include "src/preload/os/lock.h"
+#include "src/preload/os/sys.h"
 #include "tests/unit/unit.h"
 
 enum { WRITERS = 3, RECORDS = 20000, MOST_WORDS = 40, RING_SIZE = WIRE_MAX_RECORD };

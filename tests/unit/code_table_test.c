@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "src/collector/jit/code_table.h"
-#include "src/collector/symbols/string_pool.h"
+#include "src/symbols/jit/code_table.h"
+#include "src/symbols/string_pool.h"
 
 static struct map strings;
 static struct code_table table;

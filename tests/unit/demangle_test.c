@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "src/collector/symbols/demangle.h"
+#include "src/symbols/demangle.h"
 
 static void check(const char *symbol, const char *expected) {
   char *name = demangle(symbol);

@@ -1,6 +1,6 @@
-#include "src/collector/analysis/folding.h"
+#include "src/analysis/folding.h"
 
-#include "src/collector/analysis/names.h"
+#include "src/analysis/names.h"
 #include "tests/unit/unit.h"
 
 TEST(bare_names) {

@@ -1,8 +1,8 @@
 // The collector's heap against a plain model, over random histories of a family of processes.
 #include <unistd.h>
 
-#include "src/collector/export/snapshot.h"
-#include "src/collector/heap/records.h"
+#include "src/heap/records.h"
+#include "src/outputs/snapshot.h"
 #include "tests/unit/unit.h"
 
 enum { PROCESSES = 12, SLOTS = 24, STEPS = 600, HISTORIES = 300 };

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "src/collector/jit/jit_environment.h"
-#include "src/collector/jit/jit_names.h"
-#include "src/collector/util/clock.h"
+#include "src/base/clock.h"
+#include "src/symbols/jit/jit_environment.h"
+#include "src/symbols/jit/jit_names.h"
 #include "tests/symbols/jitdump_writer.h"
 
 static char map_path[64], dump_path[64], other_path[64];

@@ -1,9 +1,9 @@
-#include "src/host/ledger/ledger.h"
+#include "src/preload/ledger/ledger.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "src/host/os/lock.h"
+#include "src/preload/os/lock.h"
 #include "tests/unit/unit.h"
 
 enum { THREADS = 4, ADDRESSES = 40000, STEPS = 120000, SHARING_A_BIT = 4 };

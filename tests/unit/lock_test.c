@@ -1,11 +1,11 @@
-#include "src/host/os/lock.h"
+#include "src/preload/os/lock.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
-#include "src/host/ledger/ledger.h"
-#include "src/host/os/sys.h"
+#include "src/preload/ledger/ledger.h"
+#include "src/preload/os/sys.h"
 #include "tests/unit/unit.h"
 
 enum { THREADS = 4, TURNS = 50000, SAMPLES = 100000 };

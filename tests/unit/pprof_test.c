@@ -1,6 +1,6 @@
-#include "src/collector/profile/pprof.h"
+#include "src/model/pprof.h"
 
-#include "src/collector/profile/gzip.h"
+#include "src/base/gzip.h"
 #include "tests/unit/unit.h"
 
 static struct profile *example(void) {

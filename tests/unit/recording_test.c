@@ -1,9 +1,9 @@
-#include "src/collector/recording/recording.h"
+#include "src/model/recording.h"
 
-#include "src/collector/analysis/course.h"
-#include "src/collector/profile/gzip.h"
-#include "src/collector/recording/base64.h"
-#include "src/collector/report/report.h"
+#include "src/analysis/course.h"
+#include "src/base/gzip.h"
+#include "src/model/base64.h"
+#include "src/report/report.h"
 #include "tests/unit/unit.h"
 
 #define TWO_WEEKS (14 * 86400 * SECOND)

@@ -1,4 +1,4 @@
-#include "src/collector/export/regroup.h"
+#include "src/outputs/regroup.h"
 #include "tests/unit/unit.h"
 
 static struct stack stack;

@@ -1,4 +1,4 @@
-#include "src/host/ledger/stack_table.h"
+#include "src/preload/ledger/stack_table.h"
 
 #include "tests/unit/unit.h"
 

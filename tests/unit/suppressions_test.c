@@ -1,4 +1,4 @@
-#include "src/collector/analysis/suppressions.h"
+#include "src/analysis/suppressions.h"
 
 #include "tests/unit/unit.h"
 

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "src/host/unwind/cfi.h"
-#include "src/host/unwind/code.h"
-#include "src/host/unwind/rule_cache.h"
+#include "src/preload/unwind/cfi.h"
+#include "src/preload/unwind/code.h"
+#include "src/preload/unwind/rule_cache.h"
 #include "tests/unit/unit.h"
 
 // How far below the CFA libdw says that a register is saved, or 0.

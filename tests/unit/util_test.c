@@ -4,10 +4,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "src/collector/util/files.h"
-#include "src/collector/util/map.h"
-#include "src/collector/util/memory.h"
-#include "src/collector/util/text.h"
+#include "src/base/files.h"
+#include "src/base/map.h"
+#include "src/base/memory.h"
+#include "src/base/text.h"
 #include "tests/unit/unit.h"
 
 static bool is_same(const void *item, const void *key) {

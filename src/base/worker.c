@@ -1,0 +1,98 @@
+#include "src/base/worker.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "src/base/memory.h"
+
+struct job_queue {
+  struct job *first, *last;
+};
+
+struct worker {
+  struct loop *loop;
+  struct watcher wake_up;
+  pthread_t thread;
+  pthread_mutex_t mutex; // guards the rest
+  pthread_cond_t has_work;
+  struct job_queue waiting, finished;
+  bool stopping;
+};
+
+static void push(struct job_queue *queue, struct job *job) {
+  job->next = NULL;
+  *(queue->first == NULL ? &queue->first : &queue->last->next) = job;
+  queue->last = job;
+}
+
+static struct job *pop(struct job_queue *queue) {
+  struct job *job = queue->first;
+  if (job != NULL)
+    queue->first = job->next;
+  return job;
+}
+
+static void *work(void *argument) {
+  struct worker *worker = argument;
+  pthread_mutex_lock(&worker->mutex);
+  while (worker->waiting.first != NULL || !worker->stopping) {
+    struct job *job = pop(&worker->waiting);
+    if (job == NULL) {
+      pthread_cond_wait(&worker->has_work, &worker->mutex);
+      continue;
+    }
+    pthread_mutex_unlock(&worker->mutex);
+    job->run(job);
+    pthread_mutex_lock(&worker->mutex);
+    push(&worker->finished, job);
+    eventfd_write(worker->wake_up.fd, 1);
+  }
+  pthread_mutex_unlock(&worker->mutex);
+  return NULL;
+}
+
+static void collect_finished(struct watcher *watcher) {
+  struct worker *worker = OWNER_OF(watcher, struct worker, wake_up);
+  eventfd_t count;
+  eventfd_read(watcher->fd, &count);
+  pthread_mutex_lock(&worker->mutex);
+  struct job_queue finished = worker->finished;
+  worker->finished.first = NULL;
+  pthread_mutex_unlock(&worker->mutex);
+  for (struct job *job; (job = pop(&finished)) != NULL;)
+    job->done(job);
+}
+
+struct worker *worker_start(struct loop *loop) {
+  struct worker *worker = NEW(struct worker);
+  *worker = (struct worker){
+      .loop = loop, .mutex = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+  int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+  if (loop_watch(loop, &worker->wake_up, fd, EPOLLIN, collect_finished) &&
+      pthread_create(&worker->thread, NULL, work, worker) == 0)
+    return worker;
+  loop_close(loop, &worker->wake_up);
+  free(worker);
+  return NULL;
+}
+
+void worker_submit(struct worker *worker, struct job *job) {
+  pthread_mutex_lock(&worker->mutex);
+  push(&worker->waiting, job);
+  pthread_cond_signal(&worker->has_work);
+  pthread_mutex_unlock(&worker->mutex);
+}
+
+void worker_stop(struct worker *worker) {
+  pthread_mutex_lock(&worker->mutex);
+  worker->stopping = true;
+  pthread_cond_signal(&worker->has_work);
+  pthread_mutex_unlock(&worker->mutex);
+  pthread_join(worker->thread, NULL);
+  // A finished job may submit its next step.
+  for (collect_finished(&worker->wake_up); worker->waiting.first != NULL;
+       collect_finished(&worker->wake_up))
+    work(worker);
+  loop_close(worker->loop, &worker->wake_up);
+  free(worker);
+}

@@ -1,0 +1,223 @@
+#include "src/ingest/host_set.h"
+
+#include <unistd.h>
+
+#include "src/base/clock.h"
+#include "src/common/hash.h"
+#include "src/ingest/process_probe.h"
+
+#define POLLING_AFTER_ACTIVITY (200 * MILLISECOND)
+
+// In milliseconds. A host without a socket cannot wake us, so its outbox is polled more often.
+enum { IDLE_SLEEP = 20, SOCKETLESS_SLEEP = 5, ACTIVE_SOCKETLESS_SLEEP = 1 };
+
+static uint64_t process_hash(const struct process *process) {
+  return hash_mix((uintptr_t)process);
+}
+
+// NULL once the process has ended.
+static struct host *host_of(const struct host_set *set, const struct process *process) {
+  if (process->state != PROCESS_RUNNING)
+    return NULL;
+  return map_find(&set->by_process, process_hash(process), NULL, NULL);
+}
+
+// Two images with one pid are either side of an exec, unless the pid has been reused.
+static bool is_exec(const struct host_set *set, const struct process *earlier,
+                    const struct process *later) {
+  const struct host *host = host_of(set, earlier);
+  if (earlier->image == later->image) // we took a reconnection for an exec
+    return true;
+  if (later->forked || earlier->identity.pid != later->identity.pid)
+    return false;
+  if (earlier->pid_inode != 0 && later->pid_inode != 0 && earlier->pid_inode != later->pid_inode)
+    return false;
+  if (later->identity.pid == 0) // in a namespace that we cannot see, of which there may be several
+    return earlier->owner == later->owner &&
+           (host != NULL ? host_is_in_exec(host) : earlier->state == PROCESS_REPLACED);
+  if (host != NULL)
+    return host->reader.outbox == NULL || host->reader.outbox->exit_time == 0;
+  return earlier->state == PROCESS_REPLACED ||
+         (!earlier->exited_normally && earlier->end_time >= later->identity.start_time);
+}
+
+// Hellos come by different ways, so the later image's may be the first to be read.
+static void link_images(struct host_set *set, struct process *known, struct process *added) {
+  bool in_order = known->identity.start_time <= added->identity.start_time;
+  struct process *earlier = in_order ? known : added, *later = in_order ? added : known;
+  if (!is_exec(set, earlier, later))
+    return;
+  earlier->has_successor = true;
+  struct host *host = host_of(set, earlier);
+  if (host != NULL)
+    host->fate = PROCESS_REPLACED;
+  else
+    heap_end_process(earlier, PROCESS_REPLACED, clock_now());
+}
+
+// The latest image of the process that says hello, if we know one. Processes in namespaces that we
+// cannot see go by their own pids, which others may have too.
+static struct process *find_known(const struct host_set *set, const struct wire_hello *hello,
+                                  pid_t pid, uint64_t pid_inode) {
+  struct process *latest = heap_find_pid(set->heap, pid != 0 ? pid : hello->pid), *same = NULL;
+  if (latest == NULL || (pid != 0 && latest->identity.pid == pid))
+    return latest;
+  ARRAY_EACH(host, set->hosts) {
+    struct process *process = (*host)->process;
+    if (process->image == hello->image && process->identity.pid == pid)
+      return process;
+    if (process->pid == latest->pid && process->identity.pid == pid &&
+        process->pid_inode == pid_inode && !process->has_successor)
+      same = process;
+  }
+  return same != NULL ? same : latest;
+}
+
+static void apply_in_time_order(struct host_set *set, uint64_t now);
+
+// The replay on a host's next connection will not tell of blocks that came and went on this one.
+static void read_before_reconnection(struct host_set *set, struct host *host) {
+  // What looked like an exec was none. If it has died since, the next round will find that again.
+  if (!host->process->has_successor)
+    host->fate = PROCESS_RUNNING;
+  uint64_t now = clock_now();
+  ARRAY_EACH(each, set->hosts)
+    host_begin_round(*each, now, set->previous_round);
+  apply_in_time_order(set, now);
+}
+
+void host_set_add(struct host_set *set, const struct wire_hello *hello, const struct peer *peer,
+                  int socket, int outbox) {
+  int pidfd = probe_open_pidfd(socket, peer->pid);
+  uint64_t pid_inode = probe_pid_inode(pidfd);
+  struct process *known = find_known(set, hello, peer->pid, pid_inode);
+  struct host *host = NULL;
+  bool is_same_image = known != NULL && known->image == hello->image;
+  if (is_same_image && host_of(set, known) != NULL)
+    read_before_reconnection(set, host_of(set, known));
+  if (is_same_image && known->blind.dropped != NULL) {
+    close(socket);
+    descriptor_close(&outbox);
+    descriptor_close(&pidfd);
+    return;
+  }
+  if (is_same_image && (host = host_of(set, known)) != NULL) {
+    stream_reader_close(&host->reader); // it connects anew, and will replay
+    host->check_delay = 0;
+    descriptor_close(&pidfd);
+  } else {
+    struct host_identity identity = {peer->pid, hello->pid, hello->start_time, peer->credentials,
+                                     hello->exec_time};
+    struct process *process = heap_add_process(set->heap, hello, &identity, peer->credentials.uid);
+    process->pid_inode = pid_inode;
+    host = host_new(process, set->loop, pidfd);
+    ARRAY_ADD(set->hosts, host);
+    map_add(&set->by_process, process_hash(process), host);
+  }
+  stream_reader_open(&host->reader, set->loop, socket, outbox, hello->size - sizeof *hello);
+  if (known != NULL && known != host->process)
+    link_images(set, known, host->process);
+}
+
+static void sift_down(struct host_set *set, size_t i) {
+  struct host_step *steps = set->queue.items, moving = steps[i];
+  for (size_t child; (child = 2 * i + 1) < set->queue.count; i = child) {
+    child += child + 1 < set->queue.count && steps[child + 1].time < steps[child].time;
+    if (moving.time <= steps[child].time)
+      break;
+    steps[i] = steps[child];
+  }
+  steps[i] = moving;
+}
+
+static void apply_in_time_order(struct host_set *set, uint64_t now) {
+  ARRAY_EACH(host, set->hosts) {
+    uint64_t time;
+    if (host_next_time(*host, now, &time))
+      ARRAY_ADD(set->queue, (struct host_step){time, *host});
+  }
+  for (size_t i = set->queue.count / 2; i-- > 0;)
+    sift_down(set, i);
+  while (set->queue.count > 0) {
+    struct host_step *steps = set->queue.items;
+    uint64_t until = now;
+    for (size_t child = 1; child <= 2 && child < set->queue.count; child++)
+      until = min_u64(until, steps[child].time);
+    host_advance(steps[0].host, until, now);
+    if (!host_next_time(steps[0].host, now, &steps[0].time))
+      steps[0] = steps[--set->queue.count];
+    sift_down(set, 0);
+  }
+}
+
+static void remove_ended_hosts(struct host_set *set, uint64_t now) {
+  size_t kept = 0;
+  ARRAY_EACH(item, set->hosts) {
+    struct host *host = *item;
+    const struct process *process = host->process;
+    if (process->state == PROCESS_RUNNING) {
+      host_note_losses(host);
+      host_check(host, now);
+      set->is_pressed |= host->fate != PROCESS_RUNNING;
+      set->hosts.items[kept++] = host;
+      continue;
+    }
+    if (host->fate == PROCESS_REPLACED && !process->has_successor)
+      ARRAY_ADD(set->awaited, (struct awaited_process){process->pid, now + SUCCESSOR_WAIT});
+    map_remove(&set->by_process, process_hash(process), host);
+    host_free(host);
+  }
+  set->hosts.count = kept;
+}
+
+static void update_awaited(struct host_set *set, uint64_t now) {
+  size_t kept = 0;
+  ARRAY_EACH(awaited, set->awaited) {
+    const struct process *latest = heap_find_pid(set->heap, awaited->pid);
+    if (now < awaited->deadline && latest != NULL && latest->state == PROCESS_REPLACED &&
+        !probe_has_ended(awaited->pid))
+      set->awaited.items[kept++] = *awaited;
+  }
+  set->awaited.count = kept;
+}
+
+void host_set_drain(struct host_set *set) {
+  uint64_t now = clock_now();
+  loop_dispatch_urgent(set->loop); // learns of every start and death before `now`
+  set->is_pressed = set->has_socketless = false;
+  ARRAY_EACH(item, set->hosts) {
+    struct host *host = *item;
+    uint64_t waiting = host_begin_round(host, now, set->previous_round);
+    bool is_socketless = host->reader.socket_offset <= 0 || host->reader.socket.fd < 0;
+    set->has_socketless |= is_socketless;
+    set->is_pressed |= waiting > host->reader.ring_size / 4;
+    if (is_socketless && waiting > 0)
+      set->polled_until = now + POLLING_AFTER_ACTIVITY;
+  }
+  apply_in_time_order(set, now);
+  remove_ended_hosts(set, now);
+  update_awaited(set, now);
+  set->previous_round = now;
+}
+
+int host_set_patience(const struct host_set *set) {
+  if (set->is_pressed)
+    return 0;
+  if (!set->has_socketless)
+    return IDLE_SLEEP;
+  return set->previous_round < set->polled_until ? ACTIVE_SOCKETLESS_SLEEP : SOCKETLESS_SLEEP;
+}
+
+bool host_set_is_busy(const struct host_set *set) {
+  return set->hosts.count > 0 || set->awaited.count > 0;
+}
+
+void host_set_close(struct host_set *set) {
+  ARRAY_EACH(host, set->hosts)
+    host_free(*host);
+  free(set->hosts.items);
+  free(set->awaited.items);
+  free(set->queue.items);
+  map_clear(&set->by_process);
+  *set = (struct host_set){.loop = set->loop, .heap = set->heap};
+}

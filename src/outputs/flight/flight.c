@@ -1,0 +1,191 @@
+#include "src/outputs/flight/flight.h"
+
+#include <string.h>
+
+#include "src/base/clock.h"
+#include "src/base/text.h"
+#include "src/model/pprof.h"
+#include "src/outputs/flight/archive.h"
+#include "src/outputs/flight/memory_watch.h"
+#include "src/outputs/snapshot_job.h"
+#include "src/outputs/symbolize.h"
+
+#define LIMIT_POLL (20 * MILLISECOND)
+#define NO_LIMIT_WARNING_AGE (2 * SECOND)
+
+// With many cgroups to read, polls are spaced out to take no more than one part in this many.
+enum { PAUSE_PER_POLL = 100 };
+
+struct flight {
+  const struct flight_options *options;
+  struct flight_counts *counts;
+  struct worker *worker;
+  const struct output_folder *folder;
+  struct memory_watch watch;
+  size_t under_way;
+  uint64_t period_due, poll_due;
+  struct mark heap_mark;
+  uint64_t peak_seen;
+  bool has_warned_of_no_limit;
+
+  // For the resolving thread.
+  struct archive archive;
+  bool is_failing;
+};
+
+struct entry {
+  struct snapshot_job job;
+  struct flight *flight;
+  const char *reason;
+  char *event; // a sentence; NULL for a periodic one
+  int result;
+};
+
+static void write_entry(struct snapshot_job *job) {
+  struct entry *entry = OWNER_OF(job, struct entry, job);
+  struct flight *flight = entry->flight;
+  struct profile *profile = snapshot_symbolize(job->snapshot);
+  if (entry->event != NULL)
+    profile_add_comment(profile, "%s", entry->event);
+  size_t size;
+  void *file = pprof_encode(profile, &size);
+  profile_free(profile);
+  char *path = NULL;
+  entry->result =
+      archive_add(&flight->archive, entry->reason, job->snapshot->wall_time, file, size, &path);
+  if (entry->event != NULL && path != NULL)
+    say("%s\nThe heap of that moment is in %s/%s", entry->event, flight->folder->path, path);
+  else if (entry->event != NULL)
+    say("%s", entry->event);
+  if (entry->result != 0 && !flight->is_failing)
+    say("cannot write a snapshot into %s/" ARCHIVE_FOLDER ": %s.\n"
+        "Make room there, or lower --keep. The next one will be tried all the same.",
+        flight->folder->path, strerror(-entry->result));
+  flight->is_failing = entry->result != 0;
+  free(path);
+  free(file);
+}
+
+static void finish_entry(struct snapshot_job *job) {
+  struct entry *entry = OWNER_OF(job, struct entry, job);
+  struct flight_counts *counts = entry->flight->counts;
+  ++*(entry->result == 0 ? &counts->written : &counts->failed);
+  entry->flight->under_way--;
+  snapshot_free(job->snapshot);
+  free(entry->event);
+  free(entry);
+}
+
+// Takes over `event`.
+static void record(struct flight *flight, const char *reason, struct snapshot_request request,
+                   char *event) {
+  struct entry *entry = NEW(struct entry);
+  *entry = (struct entry){{.use = write_entry, .done = finish_entry}, flight, reason, event, 0};
+  flight->under_way++;
+  snapshot_job_start(&entry->job, flight->worker, flight->watch.heap, &request,
+                     event != NULL ? AT_ONCE : IN_SLICES);
+}
+
+// Without its exit status, we know only that the two happened together.
+static char *describe_oom_kill(const struct process *process) {
+  return must_format("%s (pid %d) was %skilled by the OOM killer", process->name, process->pid,
+                     process->wait_status < 0 ? "probably " : "");
+}
+
+static void on_oom_kill(struct memory_watch *watch, const struct process *process, uint64_t limit) {
+  struct flight *flight = OWNER_OF(watch, struct flight, watch);
+  char *kill = describe_oom_kill(process);
+  flight->counts->oom_kills++;
+  record(flight, "oom", (struct snapshot_request){.view = VIEW_EXIT, .only = process},
+         must_format("%s, with %s of live heap and %s%s.", kill,
+                     format_size((int64_t)process->held.bytes).text,
+                     limit != 0 ? "a cgroup limit of " : "no cgroup limit",
+                     limit != 0 ? format_size((int64_t)limit).text : ""));
+  free(kill);
+}
+
+void flight_name_oom_kills(const struct heap *heap, struct profile *profile) {
+  ARRAY_EACH(process, heap->processes) {
+    if (!(*process)->oom_killed)
+      continue;
+    char *kill = describe_oom_kill(*process);
+    profile_add_comment(profile, "%s.", kill);
+    free(kill);
+  }
+}
+
+static void check_heap_mark(struct flight *flight, uint64_t now) {
+  const struct total *total = &flight->watch.heap->charged;
+  uint64_t height = flight->options->heap_mark;
+  // A spike may have come and gone within one round. If it set a new peak, that view has it.
+  bool is_past = total->bytes < height && total->peak_bytes > flight->peak_seen;
+  uint64_t bytes = is_past ? total->peak_bytes : total->bytes;
+  flight->peak_seen = total->peak_bytes;
+  if (mark_is_crossed(&flight->heap_mark, height, bytes, now))
+    record(flight, "heap", (struct snapshot_request){.view = is_past ? VIEW_PEAK : VIEW_LIVE},
+           must_format("the live heap reached %s, with --dump-at %s.",
+                       format_size((int64_t)bytes).text, format_size((int64_t)height).text));
+}
+
+static void warn_if_no_limit(struct flight *flight) {
+  if (flight->options->limit_mark == 0 || flight->watch.has_seen_limit ||
+      flight->has_warned_of_no_limit || flight->watch.images_seen == 0)
+    return;
+  flight->has_warned_of_no_limit = true;
+  say(PROFILE_WARNING "no profiled process is in a cgroup with a memory limit that can be seen\n"
+                      "from here, so --dump-at %g%% has nothing to go by. Set a limit, or give a "
+                      "size.",
+      100 * flight->options->limit_mark);
+}
+
+static void check_limit_mark(struct flight *flight, uint64_t now) {
+  struct memory_watch *watch = &flight->watch;
+  struct crossing crossing;
+  uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+  bool has_crossed = memory_watch_find_crossing(watch, flight->options->limit_mark, now, &crossing);
+  uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
+  flight->poll_due = now + max_u64(LIMIT_POLL, PAUSE_PER_POLL * cost);
+  if (has_crossed)
+    record(flight, "limit", (struct snapshot_request){.view = VIEW_LIVE},
+           must_format("the cgroup of %s (pid %d) uses %s of its limit of %s.",
+                       crossing.process->name, crossing.process->pid,
+                       format_size((int64_t)crossing.usage).text,
+                       format_size((int64_t)crossing.limit).text));
+  if (watch->processes.count > 0 &&
+      now > watch->processes.items[0].process->identity.start_time + NO_LIMIT_WARNING_AGE)
+    warn_if_no_limit(flight);
+}
+
+void flight_round(struct flight *flight, uint64_t now) {
+  const struct flight_options *options = flight->options;
+  memory_watch_round(&flight->watch, now);
+  if (options->heap_mark != 0)
+    check_heap_mark(flight, now);
+  if (options->limit_mark != 0 && now >= flight->poll_due)
+    check_limit_mark(flight, now);
+  if (options->period != 0 && flight->under_way == 0 &&
+      clock_take_turn(&flight->period_due, options->period, now) && flight->watch.heap->running > 0)
+    record(flight, REASON_PERIODIC, (struct snapshot_request){.view = VIEW_LIVE}, NULL);
+}
+
+struct flight *flight_start(const struct flight_options *options, struct flight_counts *counts,
+                            struct heap *heap, struct worker *worker,
+                            const struct output_folder *folder) {
+  struct flight *flight = NEW(struct flight);
+  *flight = (struct flight){.options = options,
+                            .counts = counts,
+                            .worker = worker,
+                            .folder = folder,
+                            .watch = {.on_oom_kill = on_oom_kill, .heap = heap},
+                            .period_due = clock_now() + options->period,
+                            .archive = {.output_folder = folder->fd, .keep = options->keep}};
+  memory_watch_start(&flight->watch);
+  return flight;
+}
+
+void flight_stop(struct flight *flight) {
+  warn_if_no_limit(flight);
+  memory_watch_stop(&flight->watch);
+  archive_free(&flight->archive);
+  free(flight);
+}

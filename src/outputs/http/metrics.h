@@ -1,0 +1,19 @@
+// The collector's figures in Prometheus's text format; docs/serving.md lists them.
+#ifndef OUTPUTS_HTTP_METRICS_H
+#define OUTPUTS_HTTP_METRICS_H
+
+#include "src/outputs/flight/flight.h"
+#include "src/outputs/push/sender.h"
+
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+struct metric_sources {
+  struct heap *heap;
+  const struct flight_counts *flight;
+  const struct push_counts *push;
+};
+
+// For the draining thread. The caller frees the text.
+char *metrics_render(const struct metric_sources *sources, size_t *size);
+
+#endif

@@ -1,0 +1,149 @@
+#include "src/outputs/output_folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "src/base/files.h"
+#include "src/base/text.h"
+#include "src/model/pprof.h"
+#include "src/symbols/host_files.h"
+
+static const char *const own_files[] = {EXIT_PROFILE, PEAK_PROFILE, RECORDING_FILE};
+
+static int make_folders(struct output_folder *folder) {
+  char *path = folder->path;
+  for (char *slash = path; *slash != '\0' && (slash = strchr(slash + 1, '/')) != NULL;) {
+    *slash = '\0';
+    folder->created |= mkdir(path, 0777) == 0;
+    *slash = '/';
+  }
+  if (mkdir(path, 0777) == 0)
+    folder->created = true;
+  else if (errno != EEXIST)
+    return -errno;
+  folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  return folder->fd < 0 ? -errno : 0;
+}
+
+// Permission bits do not show a read-only mount, a full disk or /proc, so try it.
+static int try_writing(const struct output_folder *folder) {
+  char *name = must_format(".heapprof-%d.probe", getpid());
+  int fd = openat(folder->fd, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+  int result = fd < 0 ? -errno : write_all(fd, "", 1);
+  if (fd >= 0) {
+    close(fd);
+    unlinkat(folder->fd, name, 0);
+  }
+  free(name);
+  return result;
+}
+
+static const char *earlier_file(const struct output_folder *folder) {
+  struct stat status;
+  for (size_t i = 0; i < COUNT_OF(own_files); i++)
+    if (fstatat(folder->fd, own_files[i], &status, AT_SYMLINK_NOFOLLOW) == 0)
+      return own_files[i];
+  return NULL;
+}
+
+static int set_aside(const struct output_folder *folder) {
+  char name[32];
+  for (unsigned number = 1;; number++) {
+    snprintf(name, sizeof name, "earlier.%u", number);
+    if (mkdirat(folder->fd, name, 0777) == 0)
+      break;
+    if (errno != EEXIST)
+      return -errno;
+  }
+  int result = 0;
+  for (const char *file; result == 0 && (file = earlier_file(folder)) != NULL;) {
+    char *target = must_format("%s/%s", name, file);
+    result = renameat(folder->fd, file, folder->fd, target) == 0 ? 0 : -errno;
+    free(target);
+  }
+  if (result == 0)
+    say("moved the earlier profiles to %s/%s.", folder->path, name);
+  return result;
+}
+
+static bool prepare(struct output_folder *folder, enum earlier_files earlier) {
+  int result = make_folders(folder);
+  if (result == 0 && flock(folder->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    say("another heapprof is writing into %s.\nChoose another folder with -o.", folder->path);
+    return false;
+  }
+  if (result == 0)
+    result = try_writing(folder);
+  const char *existing = result == 0 ? earlier_file(folder) : NULL;
+  if (existing != NULL && earlier == EARLIER_REFUSE) {
+    say("%s/%s already exists.\nChoose another folder with -o, or add --force to overwrite it.",
+        folder->path, existing);
+    return false;
+  }
+  if (existing != NULL && earlier == EARLIER_SET_ASIDE)
+    result = set_aside(folder);
+  if (result != 0)
+    say("cannot write into %s: %s.\nChoose a folder that you can write to with -o.", folder->path,
+        strerror(-result));
+  return result == 0;
+}
+
+bool output_folder_open(struct output_folder *folder, const char *path,
+                        enum earlier_files earlier) {
+  *folder = (struct output_folder){.path = must_copy_text(path), .fd = -1};
+  for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
+    folder->path[end - 1] = '\0';
+  if (prepare(folder, earlier))
+    return true;
+  output_folder_close(folder);
+  return false;
+}
+
+void output_folder_restore(struct output_folder *folder) {
+  if (try_writing(folder) != -ENOENT)
+    return;
+  struct output_folder again = {.path = folder->path, .fd = -1};
+  if (prepare(&again, EARLIER_SET_ASIDE))
+    dup3(again.fd, folder->fd, O_CLOEXEC);
+  descriptor_close(&again.fd);
+}
+
+void output_folder_close(struct output_folder *folder) {
+  if (folder->path == NULL)
+    return;
+  if (folder->fd >= 0)
+    close(folder->fd);
+  if (folder->created)
+    rmdir(folder->path);
+  free(folder->path);
+  folder->path = NULL;
+}
+
+// Takes over `data`.
+static bool save(const struct output_folder *folder, const char *name, void *data, size_t size) {
+  int result = file_save(folder->fd, name, data, size, REPLACE_EXISTING);
+  free(data);
+  if (result != 0)
+    say("cannot write %s/%s: %s.\nMake room there, or choose another folder with -o.", folder->path,
+        name, strerror(-result));
+  return result == 0;
+}
+
+bool output_folder_save(const struct output_folder *folder, const char *name,
+                        const struct profile *profile) {
+  size_t size;
+  void *data = pprof_encode(profile, &size);
+  return save(folder, name, data, size);
+}
+
+bool output_folder_save_recording(const struct output_folder *folder,
+                                  const struct recording *recording) {
+  size_t size;
+  void *data = recording_encode(recording, &size);
+  return save(folder, RECORDING_FILE, data, size);
+}

@@ -1,0 +1,34 @@
+// The folder that `run` and `collect` write into.
+#ifndef OUTPUTS_OUTPUT_FOLDER_H
+#define OUTPUTS_OUTPUT_FOLDER_H
+
+#include "src/model/recording.h"
+
+#define EXIT_PROFILE "exit.pb.gz"
+#define PEAK_PROFILE "peak.pb.gz"
+
+// What to do about the files of an earlier collector.
+enum earlier_files { EARLIER_REFUSE, EARLIER_SET_ASIDE, EARLIER_REPLACE };
+
+struct output_folder {
+  char *path;
+  int fd; // locked against other collectors
+  bool created;
+};
+
+// Creates the folder if need be, and checks that it can be written. Says why if it fails.
+bool output_folder_open(struct output_folder *folder, const char *path, enum earlier_files earlier);
+
+// Makes the folder again if it has been removed, as `make clean` or `git clean` may do.
+void output_folder_restore(struct output_folder *folder);
+
+// Removes the folder if it is ours and still empty.
+void output_folder_close(struct output_folder *folder);
+
+// Says why if it fails, and then leaves any earlier version of the file as it was. Any thread.
+bool output_folder_save(const struct output_folder *folder, const char *name,
+                        const struct profile *profile);
+bool output_folder_save_recording(const struct output_folder *folder,
+                                  const struct recording *recording);
+
+#endif

@@ -1,0 +1,270 @@
+#include "src/preload/channel/channel.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "src/preload/os/sys.h"
+
+#define TEND_PERIOD (10 * MILLISECOND)
+#define LONGEST_RETRY_DELAY (5 * SECOND)
+#define NAP (5 * MILLISECOND)
+#define PATIENCE (85 * MILLISECOND) // so that the last nap, too, ends within 100 ms
+#define SILENCE SECOND              // a collector that has not looked for this long is not awaited
+
+enum { BATCHES_PER_RING = 16, LARGEST_BATCH = 64 << 10 };
+
+static char *ring_of(const struct channel *channel) {
+  return (char *)channel->connection.outbox + WIRE_RING_OFFSET;
+}
+
+static bool uses_socket(const struct channel *channel) {
+  return channel->connection.socket.number != 0 &&
+         !(channel->confined && channel->connection.outbox_is_shared);
+}
+
+bool channel_is_borrowed(const struct channel *channel) {
+  long pid = SYS(getpid);
+  return pid > 0 && pid != channel->connection.hello.pid;
+}
+
+static uint64_t last_alive(struct channel *channel) {
+  uint64_t seen = atomic_load_explicit(&channel->connection.outbox->alive_at, memory_order_relaxed);
+  return channel->last_alive = max_u64(channel->last_alive, seen);
+}
+
+static void begin_stream(struct channel *channel, uint64_t now) {
+  channel->state = CHANNEL_READY;
+  channel->written = channel->sent = channel->room_until = channel->flush_at = 0;
+  channel->opened_at = channel->last_alive = now;
+  channel->tend_at = now + TEND_PERIOD;
+  if (channel->told_unfollowed != NULL) {
+    struct wire_outbox *outbox = channel->told_unfollowed;
+    channel->told_unfollowed = NULL;
+    atomic_fetch_sub_explicit(&outbox->unfollowed, 1, memory_order_relaxed);
+    connection_unmap(&channel->connection, outbox);
+  }
+}
+
+static void try_to_open(struct channel *channel, uint64_t now) {
+  channel->tend_at = now + TEND_PERIOD;
+  if (connection_open(&channel->connection))
+    begin_stream(channel, now);
+  else if (channel->connection.outbox == NULL)
+    channel->state = CHANNEL_CLOSED;
+}
+
+// A collector that keeps hanging up at once is refusing us, and each attempt costs a replay.
+static void handle_hang_up(struct channel *channel) {
+  uint64_t now = sys_now();
+  bool was_brief = now - channel->opened_at < channel->retry_delay + SECOND;
+  uint64_t longer = min_u64(channel->retry_delay * 2 + TEND_PERIOD, LONGEST_RETRY_DELAY);
+  channel->tend_at = was_brief ? channel->opened_at + channel->retry_delay : now;
+  channel->retry_delay = was_brief ? longer : 0;
+  channel->state = CHANNEL_CLOSED;
+  connection_close(&channel->connection);
+}
+
+// Sends what the socket will take. With nothing to send, it still finds out a dead collector.
+static void flush(struct channel *channel) {
+  struct connection *connection = &channel->connection;
+  uint64_t batch = min_u64(connection->ring_size / BATCHES_PER_RING, LARGEST_BATCH);
+  channel->flush_at = channel->written + (connection->outbox_is_shared ? batch : 0);
+  if (!uses_socket(channel) || channel_is_borrowed(channel))
+    return;
+  long result = owned_socket_is_ours(&connection->socket) ? 0 : -EBADF;
+  while (result >= 0) {
+    size_t start = channel->sent & (connection->ring_size - 1);
+    size_t size = min_u64(channel->written - channel->sent, connection->ring_size - start);
+    result = SYS(sendto, connection->socket.number, ring_of(channel) + start, size,
+                 MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (result >= 0 && (channel->sent += (uint64_t)result) == channel->written)
+      return;
+  }
+  if (result == -EAGAIN || result == -EINTR || result == -ENOBUFS || result == -ENOMEM)
+    return;
+  if (result == -EPIPE || result == -ECONNRESET || !connection->outbox_is_shared)
+    handle_hang_up(channel);
+  else // taken or forbidden: the outbox carries on alone
+    owned_socket_close(&connection->socket);
+}
+
+// The offset before which the ring may be overwritten.
+static uint64_t delivered(const struct channel *channel) {
+  if (!channel->connection.outbox_is_shared)
+    return channel->sent;
+  // Pairs with the collector's release, which follows its copying those bytes out.
+  uint64_t done = atomic_load_explicit(&channel->connection.outbox->consumed, memory_order_acquire);
+  return min_u64(done, uses_socket(channel) ? channel->sent : channel->written);
+}
+
+static void nap(struct channel *channel, uint64_t seen_delivered) {
+  struct wire_outbox *outbox = channel->connection.outbox;
+  if (!channel->connection.outbox_is_shared) {
+    struct pollfd socket = {.fd = channel->connection.socket.number, .events = POLLOUT};
+    struct timespec limit = {0, NAP};
+    SYS(ppoll, &socket, 1, &limit);
+    return;
+  }
+  // The collector stores `consumed` and then looks at `waiting`, with the same fence between.
+  atomic_store_explicit(&outbox->waiting, 1, memory_order_relaxed);
+  atomic_thread_fence(memory_order_seq_cst);
+  if (delivered(channel) == seen_delivered)
+    sys_wait(&outbox->waiting, 1, NAP);
+}
+
+static void fall_behind(struct channel *channel) {
+  channel->state = CHANNEL_BEHIND;
+  atomic_store_explicit(&channel->connection.outbox->behind, 1, memory_order_relaxed);
+}
+
+static bool wait_for_room(struct channel *channel, size_t size) {
+  uint64_t deadline = 0;
+  for (uint64_t done = delivered(channel);; done = delivered(channel)) {
+    bool progressed = done + channel->connection.ring_size != channel->room_until;
+    channel->room_until = done + channel->connection.ring_size;
+    if (channel->written + size <= channel->room_until)
+      return true;
+    uint64_t now = sys_now();
+    if (progressed || deadline == 0)
+      deadline = now + PATIENCE;
+    bool is_silent = channel->connection.outbox_is_shared && now > last_alive(channel) + SILENCE;
+    if (now >= deadline || is_silent) {
+      fall_behind(channel);
+      return false;
+    }
+    flush(channel);
+    if (channel->state == CHANNEL_CLOSED)
+      return false;
+    nap(channel, done);
+  }
+}
+
+bool channel_write(struct channel *channel, const struct wire_header *record) {
+  size_t size = record->size, ring_size = channel->connection.ring_size;
+  if (channel->state != CHANNEL_STREAMING ||
+      (channel->written + size > channel->room_until && !wait_for_room(channel, size)))
+    return false;
+  size_t start = channel->written & (ring_size - 1), first = min_u64(size, ring_size - start);
+  memcpy(ring_of(channel) + start, record, first);
+  if (first < size)
+    memcpy(ring_of(channel), (const char *)record + first, size - first);
+  channel->written += size;
+  // Pairs with the collector's acquire, which comes before it reads the ring.
+  atomic_store_explicit(&channel->connection.outbox->written, channel->written,
+                        memory_order_release);
+  if (channel->written >= channel->flush_at)
+    flush(channel);
+  // Nobody could read a private ring once the process has ended, so nothing may linger there.
+  if (!channel->connection.outbox_is_shared && channel->sent < channel->written &&
+      channel->state == CHANNEL_STREAMING && !channel_is_borrowed(channel))
+    wait_for_room(channel, ring_size);
+  return true;
+}
+
+void channel_end_replay(struct channel *channel) {
+  // Pairs with the collector's acquire: once it sees 0, `written` covers the replay.
+  if (channel->state == CHANNEL_STREAMING)
+    atomic_store_explicit(&channel->connection.outbox->behind, 0, memory_order_release);
+}
+
+void channel_count_skipped(struct channel *channel) {
+  channel->skipped++;
+  if (channel->state == CHANNEL_BEHIND)
+    atomic_store_explicit(&channel->connection.outbox->skipped, channel->skipped,
+                          memory_order_relaxed);
+}
+
+static void look_after_connection(struct channel *channel, uint64_t now) {
+  channel->tend_at = now + TEND_PERIOD;
+  if (channel->state != CHANNEL_CLOSED)
+    flush(channel);
+  if (channel->confined)
+    return;
+  // Without a socket, only the collector's silence can tell us that it has gone.
+  bool wants_collector = channel->state == CHANNEL_CLOSED
+                             ? channel->tend_at <= now + TEND_PERIOD
+                             : !uses_socket(channel) && now > last_alive(channel) + SILENCE / 4;
+  if (wants_collector && !channel_is_borrowed(channel))
+    try_to_open(channel, now);
+}
+
+static bool has_caught_up(struct channel *channel) {
+  const struct wire_outbox *outbox = channel->connection.outbox;
+  if (!channel->connection.outbox_is_shared)
+    return channel->sent == channel->written;
+  return atomic_load_explicit(&outbox->consumed, memory_order_relaxed) == channel->written;
+}
+
+bool channel_tend(struct channel *channel, uint64_t now) {
+  if (now >= channel->tend_at)
+    look_after_connection(channel, now);
+  if (channel->state == CHANNEL_BEHIND && has_caught_up(channel)) {
+    channel->last_alive = now;
+    channel->state = CHANNEL_READY;
+  }
+  if (channel->state != CHANNEL_READY)
+    return false;
+  channel->state = CHANNEL_STREAMING;
+  return true;
+}
+
+void channel_open(struct channel *channel, uint64_t now) {
+  if (channel->confined)
+    channel->startup_seccomp = (int)SYS(prctl, PR_GET_SECCOMP);
+  try_to_open(channel, now);
+}
+
+void channel_open_in_child(struct channel *channel, uint64_t now) {
+  struct connection *connection = &channel->connection;
+  uint64_t parents_last_alive = connection->outbox != NULL ? last_alive(channel) : now;
+  // If we cannot get through, we say so in the outbox of the nearest ancestor that did.
+  if (connection->outbox != NULL && connection->outbox_is_shared) {
+    channel->told_unfollowed = connection->outbox;
+    connection->outbox = NULL;
+  }
+  struct wire_outbox *ancestors = channel->told_unfollowed;
+  channel->told_unfollowed = NULL;
+  channel->state = CHANNEL_CLOSED;
+  channel->skipped = channel->retry_delay = 0;
+
+  // A filter that the host has installed since it started may kill us for any of the calls below.
+  if (!channel->confined || SYS(prctl, PR_GET_SECCOMP) == channel->startup_seccomp) {
+    connection->hello.pid = (int32_t)SYS(getpid);
+    connection_close(connection);
+    owned_socket_close(&connection->unconnected);
+    if (connection_open_through_door(connection)) {
+      begin_stream(channel, now);
+      channel->last_alive = parents_last_alive;
+    } else {
+      try_to_open(channel, now);
+    }
+  }
+  if (channel->state != CHANNEL_CLOSED) {
+    connection_unmap(connection, ancestors);
+  } else if (ancestors != NULL) {
+    atomic_fetch_add_explicit(&ancestors->unfollowed, 1, memory_order_relaxed);
+    channel->told_unfollowed = ancestors;
+  }
+}
+
+void channel_note_exit(struct channel *channel, uint64_t now) {
+  // With a collector at hand, exit makes no system call that a seccomp filter could punish.
+  if (channel->state != CHANNEL_STREAMING)
+    channel->tend_at = 0;
+  else if (channel->connection.outbox_is_shared && now < last_alive(channel) + SILENCE / 4)
+    channel->tend_at = now + TEND_PERIOD;
+  if (channel->state != CHANNEL_CLOSED)
+    atomic_store_explicit(&channel->connection.outbox->exit_time, now, memory_order_relaxed);
+}
+
+void channel_note_exec(struct channel *channel, bool under_way) {
+  if (channel->state == CHANNEL_CLOSED)
+    return;
+  struct wire_outbox *outbox = channel->connection.outbox;
+  atomic_store_explicit(&outbox->in_exec, under_way, memory_order_relaxed);
+  if (under_way) // a vfork child may have called exit
+    atomic_store_explicit(&outbox->exit_time, 0, memory_order_relaxed);
+}

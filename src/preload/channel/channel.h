@@ -1,0 +1,58 @@
+// The ordered stream of records to the collector. Safe inside malloc; the caller holds the
+// tracker's lock. When the collector is absent or stops reading, records are left out at no cost,
+// and channel_tend later asks for a replay.
+#ifndef PRELOAD_CHANNEL_CHANNEL_H
+#define PRELOAD_CHANNEL_CHANNEL_H
+
+#include "src/preload/channel/connection.h"
+
+enum channel_state {
+  CHANNEL_CLOSED,
+  CHANNEL_READY, // open, and waiting for the replay that starts a stream
+  CHANNEL_STREAMING,
+  CHANNEL_BEHIND, // open, but the collector has stopped reading
+};
+
+// Closed once `confined` and the connection's settings are set.
+struct channel {
+  struct connection connection;
+  bool confined; // the outbox alone carries the stream, and only futex is called
+  enum channel_state state;
+  uint64_t written, sent, room_until; // stream offsets
+  uint64_t flush_at;                  // the offset at which the next batch is full
+  uint64_t tend_at;                   // the time of the next flush or attempt to connect
+  uint64_t opened_at, retry_delay;
+  uint64_t last_alive; // the collector's latest sign of life that we know of
+  uint64_t skipped;
+  struct wire_outbox *told_unfollowed; // an ancestor's outbox, in which we count as unfollowed
+  int startup_seccomp;
+};
+
+// Tries to connect, at the start of the process.
+void channel_open(struct channel *channel, uint64_t now);
+
+// Leaves the parent's stream and tries to connect, with the hello already brought up to date.
+void channel_open_in_child(struct channel *channel, uint64_t now);
+
+// Call before each event. Returns true if the caller must now replay all that is live.
+bool channel_tend(struct channel *channel, uint64_t now);
+
+void channel_end_replay(struct channel *channel);
+
+// Returns false if the record was left out.
+bool channel_write(struct channel *channel, const struct wire_header *record);
+
+// Counts an event that was left out.
+void channel_count_skipped(struct channel *channel);
+
+// Tells the collector that the process is exiting, and makes the next channel_tend try its best.
+void channel_note_exit(struct channel *channel, uint64_t now);
+
+// Tells the collector that an exec is beginning, or has failed.
+void channel_note_exec(struct channel *channel, bool under_way);
+
+// True in a vfork child, which shares our memory but not our descriptors, and so must not judge or
+// change them; and in any other child until channel_open_in_child. Needs no lock.
+bool channel_is_borrowed(const struct channel *channel);
+
+#endif

@@ -1,0 +1,140 @@
+#include "src/preload/channel/connection.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "src/preload/os/sys.h"
+
+enum { SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK, MOST_ATTACHED = 2 };
+
+static size_t outbox_size(const struct connection *connection) {
+  return WIRE_RING_OFFSET + connection->ring_size;
+}
+
+static bool send_with(int socket, const void *data, size_t size, const int *fds, size_t fd_count) {
+  union {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(MOST_ATTACHED * sizeof(int))];
+  } control = {.bytes = {0}};
+  control.header.cmsg_len = CMSG_LEN(fd_count * sizeof *fds);
+  control.header.cmsg_level = SOL_SOCKET;
+  control.header.cmsg_type = SCM_RIGHTS;
+  memcpy(CMSG_DATA(&control.header), fds, fd_count * sizeof *fds);
+  struct iovec part = {(void *)data, size};
+  struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+  if (fd_count > 0) {
+    message.msg_control = &control;
+    message.msg_controllen = CMSG_SPACE(fd_count * sizeof *fds);
+  }
+  return SYS(sendmsg, socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == (long)size;
+}
+
+// Returns the memfd, or -1.
+static int map_shared_outbox(struct connection *connection) {
+  size_t size = outbox_size(connection);
+  struct rlimit limit = {0, 0};
+  SYS(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+  if (limit.rlim_cur < size) // ftruncate would raise SIGXFSZ
+    return -1;
+  long fd = SYS(memfd_create, WIRE_OUTBOX_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  if (fd < 0)
+    return -1;
+  if (SYS(ftruncate, fd, size) == 0 &&
+      SYS(fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+    connection->outbox = sys_map_shared((int)fd, size);
+  if (connection->outbox != NULL)
+    return (int)fd;
+  SYS(close, fd);
+  return -1;
+}
+
+// Returns the collector's end, or -1.
+static int open_pair(struct owned_socket *ours, int type) {
+  int ends[2] = {-1, -1};
+  if (SYS(socketpair, AF_UNIX, type | SOCKET_FLAGS, 0, ends) != 0)
+    return -1;
+  if (owned_socket_adopt(ours, ends[0]))
+    return ends[1];
+  SYS(close, ends[1]);
+  return -1;
+}
+
+// Takes over `door`, the collector's end of a new door, unless that is -1.
+static bool send_hello(struct connection *connection, int door) {
+  int attached[MOST_ATTACHED], memfd = map_shared_outbox(connection);
+  size_t count = 0;
+  connection->hello.flags &= ~(uint32_t)(WIRE_HELLO_OUTBOX | WIRE_HELLO_DOOR);
+  connection->outbox_is_shared = memfd >= 0;
+  if (memfd >= 0) {
+    connection->hello.flags |= WIRE_HELLO_OUTBOX;
+    attached[count++] = memfd;
+  } else {
+    connection->outbox = sys_map(outbox_size(connection));
+  }
+  if (door >= 0) {
+    connection->hello.flags |= WIRE_HELLO_DOOR;
+    attached[count++] = door;
+  }
+  bool sent = connection->outbox != NULL && send_with(connection->socket.number, &connection->hello,
+                                                      sizeof connection->hello, attached, count);
+  while (count > 0)
+    SYS(close, attached[--count]);
+  if (!sent)
+    connection_close(connection);
+  return sent;
+}
+
+bool connection_open(struct connection *connection) {
+  if (!owned_socket_is_ours(&connection->unconnected)) {
+    long fd = SYS(socket, AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+    if (fd < 0 || !owned_socket_adopt(&connection->unconnected, (int)fd))
+      return false;
+  }
+  if (SYS(connect, connection->unconnected.number, &connection->address,
+          sizeof connection->address) != 0)
+    return false;
+  struct owned_socket connected = connection->unconnected;
+  connection->unconnected.number = 0;
+  connection_close(connection);
+  owned_socket_close(&connection->door);
+  connection->socket = connected;
+  return send_hello(connection, open_pair(&connection->door, SOCK_SEQPACKET));
+}
+
+bool connection_open_through_door(struct connection *connection) {
+  if (!owned_socket_is_ours(&connection->door))
+    return false;
+  connection_close(connection);
+  int theirs = open_pair(&connection->socket, SOCK_STREAM);
+  if (theirs < 0)
+    return false;
+  bool sent = send_hello(connection, -1) && send_with(connection->door.number, "", 1, &theirs, 1);
+  SYS(close, theirs);
+  if (!sent)
+    connection_close(connection);
+  return sent;
+}
+
+// Sequentially consistent with connection_close: either we see NULL, or it sees a visitor.
+void connection_show_lost(struct connection *connection, uint64_t lost) {
+  connection->outbox_visitors++;
+  struct wire_outbox *outbox = connection->outbox;
+  if (outbox != NULL)
+    atomic_store_explicit(&outbox->lost, lost, memory_order_relaxed);
+  connection->outbox_visitors--;
+}
+
+void connection_unmap(const struct connection *connection, struct wire_outbox *outbox) {
+  sys_unmap(outbox, outbox_size(connection));
+}
+
+void connection_close(struct connection *connection) {
+  struct wire_outbox *outbox = connection->outbox;
+  connection->outbox = NULL; // first, so that a child forked now does not unmap it again
+  if (connection->outbox_visitors == 0)
+    connection_unmap(connection, outbox);
+  owned_socket_close(&connection->socket);
+}

@@ -1,0 +1,38 @@
+// Reaching a collector: the socket, the outbox and the hello. Safe inside malloc; never blocks.
+#ifndef PRELOAD_CHANNEL_CONNECTION_H
+#define PRELOAD_CHANNEL_CONNECTION_H
+
+#include <sys/un.h>
+
+#include "include/heapprof_wire.h"
+#include "src/preload/channel/owned_socket.h"
+
+// Closed once `address`, `ring_size` and `hello` are set.
+struct connection {
+  struct sockaddr_un address;
+  size_t ring_size;
+  struct wire_hello hello;
+
+  struct wire_outbox *_Atomic outbox; // NULL while closed
+  _Atomic uint32_t outbox_visitors;   // threads using it without the tracker's lock
+  bool outbox_is_shared;              // false if there was no memfd to be had
+  struct owned_socket socket;
+  // Forked children pass their own sockets through this, so they need no access to the path.
+  struct owned_socket door;
+  // Kept between attempts, so that polling for a collector takes no low number from the host.
+  struct owned_socket unconnected;
+};
+
+// Both close what was open first, if they get through.
+bool connection_open(struct connection *connection);
+bool connection_open_through_door(struct connection *connection);
+
+// Keeps the door.
+void connection_close(struct connection *connection);
+
+// Notes the count of lost events in the outbox, if there is one. Needs no lock.
+void connection_show_lost(struct connection *connection, uint64_t lost);
+
+void connection_unmap(const struct connection *connection, struct wire_outbox *outbox);
+
+#endif

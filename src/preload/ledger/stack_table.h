@@ -1,0 +1,54 @@
+// The distinct stacks of this process, each kept as the record that defines it on the wire.
+// Stacks that no live sample uses are dropped as the table fills, and their ids are used again.
+// Safe inside malloc. The caller holds the tracker's lock. Pointers last until the next addition.
+#ifndef PRELOAD_LEDGER_STACK_TABLE_H
+#define PRELOAD_LEDGER_STACK_TABLE_H
+
+#include "include/heapprof_wire.h"
+#include "src/preload/ledger/ledger.h"
+
+// A stack as walked.
+struct stack_key {
+  const uint64_t *frames;
+  size_t depth;
+  enum wire_stack_end end;
+  const char *thread; // WIRE_NAME_SIZE bytes
+};
+
+// Followed in memory by its wire_stack.
+struct stack_entry {
+  uint64_t hash;
+  uint32_t unloads_seen; // how many modules had been unloaded when its module ids were checked
+  uint32_t sent_in;      // the replay since which the collector knows it
+  bool outdated;         // other code now has its addresses, so look-ups pass over it
+  bool in_use;           // set while unused stacks are being dropped
+};
+
+// Empty once `ledger` and `keep_at_least` are set.
+struct stack_table {
+  const struct ledger *ledger;
+  size_t keep_at_least; // no stack is dropped while there are fewer
+  size_t pins;          // nor while samples are out of the ledger, in realloc
+  struct stack_pool *pool;
+};
+
+uint64_t stack_key_hash(const struct stack_key *key);
+
+struct stack_entry *stack_table_find(const struct stack_table *table, const struct stack_key *key,
+                                     uint64_t hash);
+
+// `modules` has an id for each frame. NULL if memory is short.
+struct stack_entry *stack_table_add(struct stack_table *table, const struct stack_key *key,
+                                    uint64_t hash, const uint16_t *modules);
+
+struct stack_entry *stack_table_get(const struct stack_table *table, uint32_t id);
+
+static inline struct wire_stack *stack_record(struct stack_entry *entry) {
+  return (struct wire_stack *)(entry + 1);
+}
+
+static inline uint16_t *stack_modules(struct stack_entry *entry) {
+  return (uint16_t *)(stack_record(entry)->frames + stack_record(entry)->depth);
+}
+
+#endif

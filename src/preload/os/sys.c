@@ -1,0 +1,77 @@
+#include "src/preload/os/sys.h"
+
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <time.h>
+
+#include "src/common/hash.h"
+#include "src/preload/os/arch.h"
+#include "src/preload/os/loaded_elf.h"
+
+static int (*vdso_clock)(clockid_t, struct timespec *);
+
+long sys_call(long number, long a, long b, long c, long d, long e, long f) {
+  return arch_syscall(number, a, b, c, d, e, f);
+}
+
+static void *map(size_t size, int flags, int fd) {
+  unsigned long result = (unsigned long)SYS(mmap, NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+  return result > -4096UL ? NULL : (void *)result;
+}
+
+void *sys_map(size_t size) {
+  return map(size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+}
+
+void *sys_map_shared(int fd, size_t size) {
+  return map(size, MAP_SHARED, fd);
+}
+
+void sys_unmap(void *memory, size_t size) {
+  if (memory != NULL)
+    SYS(munmap, memory, size);
+}
+
+void sys_find_clock(void) {
+  const struct link_map *vdso = loaded_elf_containing((void *)getauxval(AT_SYSINFO_EHDR));
+  if (vdso != NULL)
+    vdso_clock = loaded_elf_function(vdso, ARCH_VDSO_CLOCK);
+}
+
+uint64_t sys_now(void) {
+  struct timespec now = {0, 0};
+  if (vdso_clock != NULL)
+    vdso_clock(CLOCK_MONOTONIC, &now);
+  else
+    SYS(clock_gettime, CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t sys_random(void) {
+  uint64_t value = 0;
+  if (SYS(getrandom, &value, sizeof value, GRND_NONBLOCK) == sizeof value)
+    return value;
+  return hash_mix(hash_add(sys_now(), (uintptr_t)&value));
+}
+
+bool sys_block_signals(uint64_t *previous) {
+  uint64_t faults = 1U << SIGSEGV | 1U << SIGBUS | 1U << SIGILL | 1U << SIGTRAP | 1U << SIGSYS;
+  uint64_t blocked = ~(faults >> 1); // signal 1 has bit 0
+  return SYS(rt_sigprocmask, SIG_BLOCK, &blocked, previous, sizeof blocked) == 0;
+}
+
+void sys_restore_signals(uint64_t previous) {
+  SYS(rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof previous);
+}
+
+long sys_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t nanoseconds) {
+  struct timespec limit = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+  return SYS(futex, word, FUTEX_WAIT, expected, &limit);
+}
+
+void sys_wake_one(_Atomic uint32_t *word) {
+  SYS(futex, word, FUTEX_WAKE, 1);
+}

@@ -1,0 +1,167 @@
+#include "src/preload/tracker/recorder.h"
+
+#include <sys/prctl.h>
+
+#include "src/preload/os/startup.h"
+#include "src/preload/os/sys.h"
+
+// Dense sampling gets larger buffers: it is chosen for detail, not for a small footprint.
+enum {
+  DENSE_BELOW_INTERVAL = 32 << 10,
+  RING_SIZE = 256 << 10,
+  DENSE_RING_SIZE = 4 << 20,
+  STACKS_KEPT = 1 << 10,
+  DENSE_STACKS_KEPT = 1 << 16,
+};
+
+static bool send_status(struct recorder *recorder, enum wire_type type) {
+  struct wire_status status = {
+      .header = {.type = type, .size = sizeof status},
+      .time = recorder->now,
+      .skipped = recorder->channel.skipped,
+      .lost = atomic_load_explicit(&recorder->lost, memory_order_relaxed),
+  };
+  recorder->lost_reported = status.lost;
+  return channel_write(&recorder->channel, &status.header);
+}
+
+static bool send_new_modules(struct recorder *recorder) {
+  while (recorder->modules_sent < recorder->modules.count)
+    if (!channel_write(&recorder->channel,
+                       &recorder->modules.records[++recorder->modules_sent]->header))
+      return false;
+  return true;
+}
+
+static bool send_sample(struct recorder *recorder, enum wire_type type,
+                        const struct ledger_entry *sample) {
+  struct stack_entry *stack = stack_table_get(&recorder->stacks, sample->stack);
+  if (stack->sent_in != recorder->replays) {
+    if (!send_new_modules(recorder) ||
+        !channel_write(&recorder->channel, &stack_record(stack)->header))
+      return false;
+    stack->sent_in = recorder->replays;
+  }
+  struct wire_alloc record = {
+      {type, sizeof record, sample->stack}, sample->time, sample->address, sample->size};
+  return channel_write(&recorder->channel, &record.header);
+}
+
+static void replay(struct recorder *recorder) {
+  recorder->replays++;
+  recorder->modules_sent = 0;
+  if (!send_status(recorder, WIRE_REPLAY_BEGIN) || !send_new_modules(recorder))
+    return;
+  size_t cursor = 0;
+  const struct ledger_entry *sample;
+  while ((sample = ledger_next(&recorder->ledger, &cursor)) != NULL)
+    if (sample->stack != 0 && !send_sample(recorder, WIRE_RESTORE, sample))
+      return;
+  send_status(recorder, WIRE_REPLAY_END);
+  channel_end_replay(&recorder->channel);
+}
+
+void recorder_tend(struct recorder *recorder) {
+  // Strictly increasing even on a coarse clock, since a sample's time is part of its identity.
+  recorder->now = max_u64(sys_now(), recorder->now + 1);
+  if (channel_tend(&recorder->channel, recorder->now))
+    replay(recorder);
+  if (atomic_load_explicit(&recorder->lost, memory_order_relaxed) != recorder->lost_reported)
+    send_status(recorder, WIRE_LOSS);
+}
+
+void recorder_start(struct recorder *recorder, const struct settings *settings, struct bitset *bits,
+                    uint32_t hello_flags) {
+  bool dense = settings->interval < DENSE_BELOW_INTERVAL;
+  recorder->now = sys_now();
+  recorder->ledger.bits = bits;
+  recorder->stacks.ledger = recorder->modules.ledger = &recorder->ledger;
+  recorder->stacks.keep_at_least = dense ? DENSE_STACKS_KEPT : STACKS_KEPT;
+  module_table_add_loaded(&recorder->modules);
+  recorder->modules.confined = recorder->channel.confined = settings->confined;
+
+  struct connection *connection = &recorder->channel.connection;
+  connection->address = settings->socket;
+  connection->ring_size = dense ? DENSE_RING_SIZE : RING_SIZE;
+  struct wire_hello *hello = &connection->hello;
+  memcpy(hello->magic, WIRE_MAGIC, sizeof hello->magic);
+  hello->version = WIRE_VERSION;
+  hello->size = sizeof *hello;
+  hello->flags = hello_flags;
+  hello->pid = (int32_t)SYS(getpid);
+  hello->interval = settings->interval;
+  hello->family = hello->image = sys_random();
+  hello->start_time = hello->exec_time = recorder->now;
+  memcpy(hello->token, settings->token, sizeof hello->token);
+  SYS(prctl, PR_GET_NAME, hello->name);
+  startup_command(hello->command, sizeof hello->command);
+
+  channel_open(&recorder->channel, recorder->now);
+  recorder_tend(recorder);
+}
+
+void recorder_start_in_child(struct recorder *recorder, uint64_t image) {
+  struct wire_hello *hello = &recorder->channel.connection.hello;
+  hello->flags |= WIRE_HELLO_FORKED;
+  hello->parent_image = hello->image;
+  hello->image = image;
+  hello->start_time = recorder->now = max_u64(sys_now(), recorder->now + 1);
+  recorder->stacks.pins = 0; // the threads that held them are not in this process
+  channel_open_in_child(&recorder->channel, recorder->now);
+  recorder_tend(recorder);
+}
+
+static struct stack_entry *intern(struct recorder *recorder, const struct stack_key *key,
+                                  uint64_t hash, struct stack_entry *stack) {
+  if (stack != NULL && stack->unloads_seen == recorder->modules.unloads)
+    return stack;
+  uint16_t *ids = recorder->module_ids;
+  module_table_identify(&recorder->modules, key->frames, key->depth, ids);
+  if (stack != NULL)
+    stack->outdated = memcmp(stack_modules(stack), ids, key->depth * sizeof *ids) != 0;
+  if (stack == NULL || stack->outdated)
+    stack = stack_table_add(&recorder->stacks, key, hash, ids);
+  if (stack != NULL)
+    stack->unloads_seen = recorder->modules.unloads;
+  return stack;
+}
+
+static void put_sample(struct recorder *recorder, enum wire_type type,
+                       const struct ledger_entry *sample) {
+  if (!ledger_put(&recorder->ledger, sample))
+    recorder_count_lost(recorder);
+  else if (!send_sample(recorder, type, sample))
+    channel_count_skipped(&recorder->channel);
+}
+
+void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size,
+                  const struct stack_key *key, uint64_t hash, struct stack_entry *known) {
+  struct stack_entry *stack = intern(recorder, key, hash, known);
+  if (address == 0)
+    return;
+  if (stack == NULL || size > WIRE_MAX_BLOCK) {
+    recorder_count_lost(recorder);
+    return;
+  }
+  struct ledger_entry sample = {address, size, recorder->now, stack_record(stack)->header.id, 0};
+  put_sample(recorder, WIRE_ALLOC, &sample);
+}
+
+bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger_entry *removed) {
+  if (!ledger_take(&recorder->ledger, address, removed))
+    return false;
+  if (removed->module != 0) {
+    recorder->modules.unloads++;
+    unwind_forget_code();
+  }
+  if (removed->stack == 0)
+    return false;
+  struct wire_free record = {{.type = WIRE_FREE, .size = sizeof record}, recorder->now, address};
+  if (!channel_write(&recorder->channel, &record.header))
+    channel_count_skipped(&recorder->channel);
+  return true;
+}
+
+void recorder_restore(struct recorder *recorder, const struct ledger_entry *sample) {
+  put_sample(recorder, WIRE_RESTORE, sample);
+}

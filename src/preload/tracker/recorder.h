@@ -1,0 +1,52 @@
+// Keeps the ledger and the collector's picture of it in step. Safe inside malloc; the caller holds
+// the tracker's lock, which makes the stream's order that of the ledger's changes.
+#ifndef PRELOAD_TRACKER_RECORDER_H
+#define PRELOAD_TRACKER_RECORDER_H
+
+#include "src/preload/channel/channel.h"
+#include "src/preload/ledger/module_table.h"
+#include "src/preload/ledger/stack_table.h"
+#include "src/preload/tracker/settings.h"
+
+enum { RECORDER_MAX_DEPTH = 128 };
+
+struct recorder {
+  _Atomic uint64_t lost; // events that reached neither ledger nor stream; needs no lock
+  uint64_t lost_reported;
+  uint64_t now;
+  uint32_t replays, modules_sent;
+  struct ledger ledger;
+  struct stack_table stacks;
+  struct channel channel;
+  uint16_t module_ids[RECORDER_MAX_DEPTH]; // scratch, kept off the host's stack
+  struct module_table modules;
+};
+
+// `recorder` is all zeros. `hello_flags` are passed to the collector.
+void recorder_start(struct recorder *recorder, const struct settings *settings, struct bitset *bits,
+                    uint32_t hello_flags);
+
+// Starts a stream of this process's own, in a new child of fork.
+void recorder_start_in_child(struct recorder *recorder, uint64_t image);
+
+// Brings the clock, the connection and the count of losses up to date. Call before each change.
+void recorder_tend(struct recorder *recorder);
+
+// `known` is what stack_table_find gave for the stack, in this turn of the lock. With `address` 0,
+// only makes sure that the stack's modules are watched.
+void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size,
+                  const struct stack_key *key, uint64_t hash, struct stack_entry *known);
+
+// Returns false if there is no sample at `address`.
+bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger_entry *removed);
+
+// Puts back a removed sample, whose stack has been pinned meanwhile.
+void recorder_restore(struct recorder *recorder, const struct ledger_entry *sample);
+
+// Needs no lock, since a lock that is never released again is one cause of losses.
+static inline void recorder_count_lost(struct recorder *recorder) {
+  uint64_t before = atomic_fetch_add_explicit(&recorder->lost, 1, memory_order_relaxed);
+  connection_show_lost(&recorder->channel.connection, before + 1);
+}
+
+#endif

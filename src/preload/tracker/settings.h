@@ -1,0 +1,23 @@
+// The HEAPPROF_* variables. Safe inside malloc.
+#ifndef PRELOAD_TRACKER_SETTINGS_H
+#define PRELOAD_TRACKER_SETTINGS_H
+
+#include <sys/un.h>
+
+#include "bitset/bitset.h"
+#include "src/preload/unwind/unwind.h"
+
+struct settings {
+  struct sockaddr_un socket; // the path is empty if the library is to pass calls through
+  uint64_t interval, seed;
+  bool has_seed;
+  bool confined; // HEAPPROF_TRANSPORT=shm
+  enum bitset_kind bitset;
+  enum unwind_mode unwind;
+  char token[WIRE_TOKEN_SIZE];
+};
+
+// A bad value gives one line on stderr, and the default.
+void settings_read(struct settings *settings);
+
+#endif

@@ -1,0 +1,251 @@
+#include "src/preload/tracker/tracker.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include "src/preload/os/fork_order.h"
+#include "src/preload/tracker/call_stack.h"
+#include "src/preload/tracker/fork_watch.h"
+
+#define THREAD_NAME_LIFETIME (10 * MILLISECOND)
+
+enum phase { UNSTARTED, STARTING, PASSING_THROUGH, TRACKING };
+
+THREAD_LOCAL struct sampler tracker_sampler;
+struct bitset tracker_bits;
+
+// The flags are volatile because a signal handler on the same thread reads them.
+static THREAD_LOCAL struct {
+  volatile bool starting; // in our constructor, whose allocations are not the host's
+  volatile bool locked;   // holding or awaiting the lock
+  bool blocked_signals;
+  uint64_t hosts_signal_mask;
+  uint64_t name_expiry;
+  char name[WIRE_NAME_SIZE];
+} thread;
+
+static _Atomic enum phase phase;
+static struct settings settings;
+static _Atomic uint64_t seed, threads_begun, forks;
+static _Atomic long pauses;
+static _Atomic bool handlers_interfere; // one has parked a thread in its turn, or entered again
+static struct fork_watch fork_watch;
+static bool changing; // a child that finds this set was forked in the middle of a change
+static struct recorder recorder;
+
+// Pairs with the release in tracker_start, which publishes all that it set up.
+static enum phase current_phase(void) {
+  return atomic_load_explicit(&phase, memory_order_acquire);
+}
+
+static void settle_in_child(void) {
+  // Siblings must not repeat each other's draws, even with a fixed seed.
+  uint64_t image = settings.confined ? hash_mix(sys_now() ^ seed ^ forks) : sys_random();
+  seed = settings.has_seed ? hash_mix(hash_add(seed, forks + 1)) : hash_mix(image);
+  tracker_sampler = (struct sampler){0};
+  if (changing && !ledger_repair(&recorder.ledger)) {
+    recorder.ledger.table = NULL;
+    recorder_count_lost(&recorder);
+  }
+  recorder_start_in_child(&recorder, image);
+}
+
+static void restore_signals(void) {
+  if (UNLIKELY(thread.blocked_signals)) {
+    thread.blocked_signals = false;
+    sys_restore_signals(thread.hosts_signal_mask);
+  }
+}
+
+// Blocking signals costs two system calls a turn, so it begins only once it has proved necessary.
+static bool give_up(void) {
+  atomic_store_explicit(&handlers_interfere, !settings.confined, memory_order_relaxed);
+  return false;
+}
+
+// Fails in a signal handler that interrupted this thread's own turn, or if the lock is stuck.
+static bool enter(void) {
+  if (thread.locked)
+    return give_up();
+  if (UNLIKELY(atomic_load_explicit(&handlers_interfere, memory_order_relaxed)))
+    thread.blocked_signals = sys_block_signals(&thread.hosts_signal_mask);
+  thread.locked = true;
+  struct process_page *page = fork_watch_page(&fork_watch);
+  if (!lock_acquire(&page->lock)) {
+    thread.locked = false;
+    restore_signals();
+    return give_up();
+  }
+  if (UNLIKELY(!page->settled)) {
+    settle_in_child();
+    page->settled = true;
+  }
+  changing = true;
+  order_for_fork();
+  return true;
+}
+
+static void leave(void) {
+  order_for_fork();
+  changing = false;
+  lock_release(&fork_watch.page->lock);
+  thread.locked = false;
+  restore_signals();
+}
+
+static bool enter_for_event(void) {
+  bool entered = enter();
+  if (!entered)
+    recorder_count_lost(&recorder);
+  return entered;
+}
+
+void tracker_start(uint32_t hello_flags) {
+  enum phase expected = UNSTARTED;
+  if (!atomic_compare_exchange_strong(&phase, &expected, STARTING))
+    return;
+  settings_read(&settings);
+  bool wanted = settings.socket.sun_path[0] != '\0' && fork_watch_start(&fork_watch);
+  if (wanted) {
+    sys_find_clock();
+    seed = settings.has_seed ? hash_mix(settings.seed) : sys_random();
+    bitset_init(&tracker_bits, settings.bitset);
+    unwind_configure(settings.unwind, settings.confined);
+    recorder_start(&recorder, &settings, &tracker_bits, hello_flags);
+  }
+  atomic_store_explicit(&phase, wanted ? TRACKING : PASSING_THROUGH, memory_order_release);
+}
+
+static void count_fork(void) {
+  forks++;
+}
+
+// A child connects at once: it may never sample again, or may soon be unable to.
+static void announce_child(void) {
+  if (enter())
+    leave();
+}
+
+bool tracker_finish_start(void) {
+  if (current_phase() != TRACKING)
+    return false;
+  thread.starting = true;
+  pthread_atfork(count_fork, NULL, announce_child);
+  unwind_finish_setup();
+  thread.starting = false;
+  return true;
+}
+
+void tracker_note_exit(void) {
+  if (current_phase() != TRACKING || !enter())
+    return;
+  channel_note_exit(&recorder.channel, sys_now());
+  recorder_tend(&recorder);
+  leave();
+}
+
+void tracker_note_exec(bool under_way) {
+  if (current_phase() != TRACKING || settings.confined || channel_is_borrowed(&recorder.channel) ||
+      !enter())
+    return;
+  channel_note_exec(&recorder.channel, under_way);
+  leave();
+}
+
+bool tracker_decide(size_t size) {
+  struct sampler *sampler = &tracker_sampler;
+  enum phase now = current_phase();
+  if (UNLIKELY(now != TRACKING)) {
+    sampler->countdown = now == PASSING_THROUGH ? UINT64_MAX : 0;
+    return false;
+  }
+  if (UNLIKELY(!sampler->begun)) {
+    sampler_begin(sampler, hash_add(seed, threads_begun++), settings.interval);
+    if (!arch_count_down(&sampler->countdown, size))
+      return false;
+  }
+  sampler_redraw(sampler, settings.interval);
+  return !thread.starting && !unwind_is_allocating() &&
+         atomic_load_explicit(&pauses, memory_order_relaxed) == 0;
+}
+
+// Returns true if the name has changed.
+static bool refresh_thread_name(void) {
+  if (settings.confined)
+    return false;
+  char before[WIRE_NAME_SIZE];
+  memcpy(before, thread.name, sizeof before);
+  SYS(prctl, PR_GET_NAME, thread.name);
+  thread.name_expiry = sys_now() + THREAD_NAME_LIFETIME;
+  return memcmp(before, thread.name, sizeof before) != 0;
+}
+
+void tracker_add(const void *block, size_t size, const void *caller) {
+  if (block == NULL)
+    return;
+  ledger_prefetch(&recorder.ledger, (uintptr_t)block);
+  struct call_stack stack;
+  // What libunwind allocates must not shift the draws, or a seed would not repeat across modes.
+  struct sampler undisturbed = tracker_sampler;
+  call_stack_capture(&stack, caller);
+  tracker_sampler = undisturbed;
+  if (UNLIKELY(thread.name_expiry == 0))
+    refresh_thread_name();
+  stack.key.thread = thread.name;
+  uint64_t hash = stack_key_hash(&stack.key);
+  if (enter_for_event()) {
+    recorder_tend(&recorder);
+    // Asking for the name costs a system call, so a renaming is noticed only now and then.
+    struct stack_entry *known = stack_table_find(&recorder.stacks, &stack.key, hash);
+    if ((known == NULL || recorder.now > thread.name_expiry) && refresh_thread_name()) {
+      hash = stack_key_hash(&stack.key);
+      known = stack_table_find(&recorder.stacks, &stack.key, hash);
+    }
+    recorder_add(&recorder, stack.is_nested ? 0 : (uintptr_t)block, size, &stack.key, hash, known);
+    leave();
+  }
+}
+
+static bool remove_sample(const void *block, struct ledger_entry *sample, size_t pins) {
+  if (block == NULL || !bitset_contains(&tracker_bits, (uintptr_t)block) ||
+      current_phase() != TRACKING)
+    return false;
+  ledger_prefetch(&recorder.ledger, (uintptr_t)block);
+  if (!enter_for_event())
+    return false;
+  recorder_tend(&recorder);
+  bool removed = recorder_remove(&recorder, (uintptr_t)block, sample);
+  recorder.stacks.pins += removed ? pins : 0;
+  leave();
+  return removed;
+}
+
+void tracker_remove(const void *block) {
+  struct ledger_entry sample;
+  remove_sample(block, &sample, 0);
+}
+
+bool tracker_begin_resize(const void *block, struct ledger_entry *sample) {
+  return remove_sample(block, sample, 1);
+}
+
+void tracker_end_resize(const struct ledger_entry *sample, bool failed) {
+  if (!(failed ? enter_for_event() : enter()))
+    return;
+  if (failed) {
+    recorder_tend(&recorder);
+    recorder_restore(&recorder, sample);
+  }
+  recorder.stacks.pins -= recorder.stacks.pins > 0;
+  leave();
+}
+
+void tracker_pause(void) {
+  pauses++;
+}
+
+void tracker_resume(void) {
+  long depth = pauses;
+  while (depth > 0 && !atomic_compare_exchange_weak(&pauses, &depth, depth - 1))
+    continue;
+}

@@ -1,0 +1,238 @@
+#include "src/preload/unwind/unwind.h"
+
+#include "src/preload/os/loaded_elf.h"
+#include "src/preload/unwind/code.h"
+#include "src/preload/unwind/fast_walk.h"
+#include "src/preload/unwind/libunwind_loader.h"
+#include "src/preload/unwind/libunwind_step.h"
+#include "src/preload/unwind/rule_cache.h"
+#include "src/preload/unwind/side_stack.h"
+
+struct walk {
+  struct cursor cursor; // the next frame to record
+  uint64_t *next, *limit;
+  uint64_t *unproven;   // frames from here on may be stray words, until a later one is proven
+  uintptr_t *registers; // all of them, in a walk by libunwind; otherwise NULL
+  bool guessed;         // the cursor came from a frame pointer that no table vouches for
+  bool needs_libunwind;
+};
+
+// Written by unwind_configure, before any walk.
+static enum unwind_mode mode;
+static bool may_use_libunwind;
+static struct span own_code; // empty unless the walker is in a shared library
+
+void unwind_configure(enum unwind_mode new_mode, bool confined) {
+  mode = new_mode;
+  may_use_libunwind = !confined && mode != UNWIND_FRAME_POINTER;
+  stack_memory_configure();
+  struct loaded_elf self;
+  if (loaded_elf_find((void *)unwind_walk, &self) && self.module->l_name[0] != '\0')
+    own_code = (struct span){self.start, self.end};
+}
+
+void unwind_finish_setup(void) {
+  code_find_context_end();
+  if (may_use_libunwind)
+    libunwind_load();
+}
+
+bool unwind_is_allocating(void) {
+  return side_stack_is_current();
+}
+
+void unwind_forget_code(void) {
+  rule_cache_clear();
+  libunwind_forget_code();
+}
+
+static void take_easy_frames(struct walk *walk) {
+  uint64_t *before = walk->next;
+  if (mode != UNWIND_FRAME_POINTER) {
+    walk->next = fast_walk_cached_rules(&walk->cursor, before, walk->limit);
+    if (walk->next != before)
+      walk->unproven = walk->next, walk->guessed = false;
+  } else if (!span_holds(own_code, walk->cursor.pc, 1)) { // the hooks keep no frame pointer
+    walk->next = fast_walk_frame_pointers(&walk->cursor, before, walk->limit);
+    walk->guessed |= walk->next != before;
+  }
+}
+
+// Ends a walk that went wrong, keeping only the frames that are surely return addresses.
+static enum wire_stack_end cut(struct walk *walk, enum wire_stack_end reason) {
+  while (walk->unproven < walk->next && code_ends_call(*walk->unproven))
+    walk->unproven++;
+  walk->next = walk->unproven;
+  return reason;
+}
+
+// With no room left, goes on along the frame pointers only to prove the frames already recorded.
+static enum wire_stack_end stop_at_limit(struct walk *walk) {
+  if (walk->unproven == walk->next || mode == UNWIND_FRAME_POINTER)
+    return WIRE_STACK_TOO_DEEP;
+  for (struct rule rule; !code_peek_rule(walk->cursor.pc, &rule);)
+    if (!step_by_frame_pointer(&walk->cursor)) {
+      cut(walk, WIRE_STACK_UNKNOWN_CODE);
+      return walk->next == walk->limit ? WIRE_STACK_TOO_DEEP : WIRE_STACK_UNKNOWN_CODE;
+    }
+  return WIRE_STACK_TOO_DEEP;
+}
+
+struct frame {
+  uintptr_t address;
+  struct rule rule;
+  bool proven;
+};
+
+static struct frame identify(const struct cursor *cursor) {
+  struct frame frame = {.address = cursor->pc};
+  frame.proven = code_find_rule(cursor->pc, cursor->interrupted, &frame.rule);
+  // No call precedes a trampoline, so the byte before it belongs to some other function.
+  uintptr_t trampoline = cursor->interrupted ? cursor->pc : cursor->pc + 1;
+  if (!frame.proven && code_is_context_end(cursor->pc))
+    return (struct frame){trampoline, {.kind = RULE_OUTERMOST}, true};
+  if (frame.rule.kind == RULE_SIGNAL ||
+      (!frame.proven && machine_may_be_signal_frame(cursor->sp, cursor->fp) &&
+       code_is_signal_trampoline(trampoline)))
+    return (struct frame){trampoline, {.kind = RULE_SIGNAL}, true};
+  if (frame.proven && frame.rule.kind == RULE_NONE && stack_is_at_process_entry(cursor->sp))
+    frame.rule.kind = RULE_OUTERMOST; // the loader's entry point, which runs constructors
+  frame.proven |= cursor->interrupted;
+  return frame;
+}
+
+// Our own steps do not restore them, and a stale one could lead to a frame that is not there.
+static void forget_registers(struct walk *walk) {
+  if (walk->registers != NULL)
+    memset(walk->registers, 0, MACHINE_REGISTERS * sizeof *walk->registers);
+}
+
+static bool step_by_table(struct walk *walk, struct rule rule) {
+  if (walk->registers != NULL && rule.kind != RULE_SIGNAL &&
+      step_by_libunwind(&walk->cursor, walk->registers))
+    return true;
+  forget_registers(walk);
+  walk->needs_libunwind = rule.kind == RULE_COMPLEX;
+  return step_by_rule(&walk->cursor, rule);
+}
+
+// A signal can land in a stub that has neither a table nor a frame, such as one of the PLT. Its
+// return address is then where the call left it, and the frame pointer would skip its caller.
+__attribute__((noinline)) static bool step_out_of_stub(struct cursor *cursor) {
+  struct cursor caller = *cursor, by_record = *cursor;
+  struct rule rule;
+  const struct rule frameless = {RULE_FROM_SP, MACHINE_RETURN_SLOT, MACHINE_RETURN_SLOT, 0};
+  if (loaded_elf_containing((void *)cursor->pc) == NULL || !step_by_rule(&caller, frameless) ||
+      !code_peek_rule(caller.pc, &rule) || rule.kind == RULE_NONE ||
+      (step_by_frame_pointer(&by_record) && by_record.pc == caller.pc))
+    return false;
+  *cursor = caller;
+  return true;
+}
+
+// CPython runs each function through a generated stub that makes no frame record. The stub's code
+// is read last, since that takes a system call.
+__attribute__((noinline)) static bool step_out_of_bare_frame(struct cursor *cursor) {
+  struct cursor caller = *cursor;
+  struct rule rule;
+  const struct rule bare = {RULE_FROM_SP, 2 * sizeof(uintptr_t), sizeof(uintptr_t), 0};
+  if (!step_by_rule(&caller, bare) || !code_peek_rule(caller.pc, &rule) ||
+      !code_is_bare_return(cursor->pc + 1))
+    return false;
+  *cursor = caller;
+  return true;
+}
+
+static bool step_by_guess(struct walk *walk) {
+  struct cursor *cursor = &walk->cursor;
+  forget_registers(walk);
+  return (cursor->interrupted ? step_out_of_stub(cursor) : step_out_of_bare_frame(cursor)) ||
+         step_by_frame_pointer(cursor);
+}
+
+static enum wire_stack_end walk_frames(struct walk *walk) {
+  for (;;) {
+    if (walk->registers == NULL)
+      take_easy_frames(walk);
+    // Some runtimes end their stacks with a null return address.
+    if (walk->cursor.pc + 1 == 0 && !walk->guessed && walk->unproven == walk->next)
+      return WIRE_STACK_WHOLE;
+    if (walk->next == walk->limit)
+      return stop_at_limit(walk);
+
+    struct frame frame = identify(&walk->cursor);
+    if (!frame.proven && walk->guessed && frame.rule.kind != RULE_NONE)
+      return cut(walk, WIRE_STACK_UNKNOWN_CODE);
+    *walk->next++ = frame.address;
+    if (frame.proven)
+      walk->unproven = walk->next;
+    if (frame.rule.kind == RULE_OUTERMOST)
+      return WIRE_STACK_WHOLE;
+
+    walk->guessed = frame.rule.kind == RULE_NONE;
+    if (walk->guessed && !step_by_guess(walk))
+      return cut(walk, WIRE_STACK_UNKNOWN_CODE);
+    if (!walk->guessed && !step_by_table(walk, frame.rule))
+      return cut(walk, WIRE_STACK_BAD_FRAME);
+  }
+}
+
+struct libunwind_job {
+  uintptr_t registers[MACHINE_REGISTERS];
+  uintptr_t first_sp; // of the first frame to record
+  uint64_t *frames;
+  size_t capacity, depth;
+  enum wire_stack_end end;
+  bool done;
+};
+
+static void run_libunwind_job(void *argument) {
+  struct libunwind_job *job = argument;
+  uintptr_t *registers = job->registers;
+  struct walk walk = {.cursor = {registers[MACHINE_PC], registers[MACHINE_SP],
+                                 registers[MACHINE_FP], .interrupted = true,
+                                 .stack = stack_window_at(registers[MACHINE_SP])},
+                      .next = job->frames,
+                      .limit = job->frames + job->capacity,
+                      .unproven = job->frames,
+                      .registers = registers};
+  while (walk.cursor.sp < job->first_sp)
+    if (!step_by_table(&walk, identify(&walk.cursor).rule))
+      return;
+  job->end = walk_frames(&walk);
+  job->depth = (size_t)(walk.next - job->frames);
+  job->done = true;
+}
+
+// Starts from the top, since a frame may need a register that any of its callees has saved.
+// Changes nothing if libunwind cannot be used.
+__attribute__((noinline)) static bool walk_by_libunwind(uintptr_t first_sp, uint64_t *frames,
+                                                        size_t capacity, size_t *depth,
+                                                        enum wire_stack_end *end) {
+  struct libunwind_job job = {.first_sp = first_sp, .frames = frames, .capacity = capacity};
+  machine_capture(job.registers);
+  if (!may_use_libunwind || !libunwind_is_loaded() || !side_stack_run(run_libunwind_job, &job) ||
+      !job.done)
+    return false;
+  *depth = job.depth;
+  *end = job.end;
+  return true;
+}
+
+__attribute__((noinline)) size_t unwind_walk(uint64_t *frames, size_t capacity,
+                                             enum wire_stack_end *end) {
+  uintptr_t sp = (uintptr_t)__builtin_dwarf_cfa();
+  size_t depth;
+  if (mode == UNWIND_LIBUNWIND && walk_by_libunwind(sp, frames, capacity, &depth, end))
+    return depth;
+
+  struct walk walk = {.next = frames, .limit = frames + capacity, .unproven = frames};
+  cursor_return(&walk.cursor, (uintptr_t)__builtin_return_address(0), sp,
+                load_word((uintptr_t)__builtin_frame_address(0)));
+  walk.cursor.stack = stack_window_at(sp);
+  *end = walk_frames(&walk);
+  depth = (size_t)(walk.next - frames);
+  if (walk.needs_libunwind)
+    walk_by_libunwind(sp, frames, capacity, &depth, end);
+  return depth;
+}

@@ -1,0 +1,28 @@
+// The stack walker. Safe inside malloc, from any thread, and in a child of fork, unless noted.
+#ifndef PRELOAD_UNWIND_UNWIND_H
+#define PRELOAD_UNWIND_UNWIND_H
+
+#include "include/heapprof_wire.h"
+#include "src/common/basics.h"
+
+enum unwind_mode { UNWIND_HYBRID, UNWIND_FRAME_POINTER, UNWIND_LIBUNWIND };
+
+// Called once, before any walk; that may be before libc's constructors have run. When `confined`,
+// a walk makes no system call but mmap, munmap, mprotect, madvise and futex.
+void unwind_configure(enum unwind_mode mode, bool confined);
+
+// Does the set-up that is not safe inside malloc. Called once, from the library's constructor;
+// walks may come before it.
+void unwind_finish_setup(void);
+
+// Fills `frames`, leaf first, starting in the caller, and returns how many there are. Each is an
+// address inside the instruction: a return address minus one, or where a signal interrupted.
+size_t unwind_walk(uint64_t *frames, size_t capacity, enum wire_stack_end *end);
+
+// True inside a malloc that a walk itself makes, through libunwind. It must not start another.
+bool unwind_is_allocating(void);
+
+// Drops what was learnt about code addresses, because a module has been unloaded.
+void unwind_forget_code(void);
+
+#endif
