@@ -5,10 +5,9 @@ ARCH ?= $(shell uname -m)
 CFLAGS ?= -O2 -g
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.SECONDARY:
 
 # Sets BUILD, CC, TARGET_FLAGS and EMULATOR when ARCH is not this machine's.
--include tools/cross.mk
+include tools/make/cross.mk
 BUILD ?= build
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
@@ -26,17 +25,16 @@ HOOK_SOURCES := $(wildcard alloc_hooks/*.c)
 HOST_FLAGS := -O2 -fPIC -fno-plt -fvisibility=hidden -fasynchronous-unwind-tables -fno-lto \
   -fno-stack-protector -U_FORTIFY_SOURCE
 HOOK_FLAGS := -fno-builtin -fomit-frame-pointer -foptimize-sibling-calls
-HOST_LIBS :=
--include src/preload/unwind/unwind.mk
 
 $(BUILD)/host/alloc_hooks/%.o: HOST_FLAGS += $(HOOK_FLAGS)
-$(BUILD)/host/%.o: %.c | $(BUILD)/dependencies-found
+$(BUILD)/host/%.o: %.c $(BUILD)/flags | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)
 	$(COMPILE) $(HOST_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/libheapprof.so: $(call objects,host,$(HOOK_SOURCES) $(HOST_SOURCES)) alloc_hooks/exports.map
+$(BUILD)/libheapprof.so: $(call objects,host,$(HOOK_SOURCES) $(HOST_SOURCES)) \
+  alloc_hooks/exports.map $(BUILD)/sources
 	$(LINK) -shared -o $@ $(filter %.o,$^) -Wl,--version-script=alloc_hooks/exports.map \
-	  -Wl,-soname,libheapprof.so,--build-id,-z,now,-z,defs,-z,nodelete,-z,separate-code $(HOST_LIBS)
+	  -Wl,-soname,libheapprof.so,--build-id,-z,now,-z,defs,-z,nodelete,-z,separate-code
 
 # The command.
 COLLECTOR_SOURCES := $(filter-out src/preload/%,$(wildcard src/*/*.c src/*/*/*.c))
@@ -45,18 +43,19 @@ COLLECTOR_LIBS := -ldw -lelf -liberty -lprotobuf-c -ljansson -lz -lm -pthread
 # Fragments add to COLLECTOR_OBJECTS, COLLECTOR_LIBS and GENERATED_HEADERS.
 -include $(wildcard src/*/*.mk)
 
-$(BUILD)/command/%.o: %.c | $(BUILD)/dependencies-found $(GENERATED_HEADERS)
+$(BUILD)/command/%.o: %.c $(BUILD)/flags | $(BUILD)/dependencies-found $(GENERATED_HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c $< -o $@
 
-$(BUILD)/heapprof: $(call objects,command,$(wildcard tools/*.c)) $(BUILD)/collector.a
+TOOL_SOURCES := $(wildcard tools/*.c tools/options/*.c)
+$(BUILD)/heapprof: $(call objects,command,$(TOOL_SOURCES)) $(BUILD)/collector.a
 	$(LINK) -o $@ $^ $(COLLECTOR_LIBS)
 
 # Tests and benchmarks link these archives, and so take only the parts that they use.
 $(BUILD)/collector.a: $(COLLECTOR_OBJECTS)
 $(BUILD)/host.a: $(call objects,host,$(HOST_SOURCES))
-$(BUILD)/%.a:
-	rm -f $@ && $(AR) qcs $@ $^
+$(BUILD)/%.a: $(BUILD)/sources
+	rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
 $(BUILD)/dependencies-found:
 	@tools/setup check $(CC) $(TARGET_FLAGS) $(CPPFLAGS)
@@ -68,5 +67,6 @@ all: $(BUILD)/heapprof $(BUILD)/libheapprof.so
 clean:
 	rm -rf $(BUILD)
 
--include tests/tests.mk tools/lint.mk tools/packaging/packaging.mk $(wildcard bench/*.mk)
+include tests/tests.mk tools/make/lint.mk tools/packaging/packaging.mk $(wildcard bench/*.mk)
+include tools/make/rebuild.mk
 -include $(shell find $(BUILD)/host $(BUILD)/command -name '*.d' 2>/dev/null)

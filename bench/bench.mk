@@ -3,22 +3,23 @@
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,allocation parts check_profile)
 BENCH_COMMON := $(addprefix $(BUILD)/command/bench/,shim.o depth.o depth_with_fp.o)
-BENCH_LINK = $(CXX) $(TARGET_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lbenchmark -pthread
+BENCH_LINK = $(CXX) $(TARGET_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) -lbenchmark -pthread
 
 # The compiler would otherwise drop a malloc whose block is only freed.
 $(BUILD)/command/bench/allocation/%.o: CPPFLAGS += -fno-builtin
 $(BUILD)/command/bench/depth.o: CPPFLAGS += -fomit-frame-pointer
 
-$(BUILD)/command/bench/depth_with_fp.o: bench/depth.c | $(BUILD)/dependencies-found
+$(BUILD)/command/bench/depth_with_fp.o: bench/depth.c $(BUILD)/flags | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)
 	$(COMPILE) -fno-omit-frame-pointer -DAT_DEPTH=at_depth_with_fp -MMD -MP -c $< -o $@
 
-$(BUILD)/command/bench/shim.o: bench/shim.cc
+$(BUILD)/command/bench/shim.o: bench/shim.cc $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CXX) $(TARGET_FLAGS) -std=gnu++17 -I. -Wall -Wextra $(if $(CI),-Werror) $(CFLAGS) \
 	  -MMD -MP -c $< -o $@
 
-$(BUILD)/bench/allocation: $(call objects,command,$(wildcard bench/allocation/*.c)) $(BENCH_COMMON)
+$(BUILD)/bench/allocation: $(call objects,command,$(wildcard bench/allocation/*.c)) $(BENCH_COMMON) \
+  $(BUILD)/sources
 	@mkdir -p $(@D)
 	$(BENCH_LINK)
 
@@ -26,7 +27,7 @@ $(BUILD)/bench/allocation: $(call objects,command,$(wildcard bench/allocation/*.
 $(BUILD)/bench/parts: $(call objects,command,$(wildcard bench/parts/*.c)) $(BENCH_COMMON) \
   $(BUILD)/host.a $(BUILD)/collector.a
 	@mkdir -p $(@D)
-	$(BENCH_LINK) $(HOST_LIBS) -Wl,--no-as-needed -lc -lgcc_s -lunwind
+	$(BENCH_LINK) -Wl,--no-as-needed -lc -lgcc_s -lunwind
 
 $(BUILD)/bench/check_profile: $(BUILD)/command/bench/check_profile.o $(BUILD)/collector.a
 	@mkdir -p $(@D)

@@ -2,12 +2,19 @@
 
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
+# The end-to-end tests mostly wait. A file's tests stay together, since they share costly fixtures.
+TEST_JOBS ?= 4
+PYTEST = $(PYTHON) -m pytest -q -n $(TEST_JOBS) --dist loadfile $(PYTEST_FLAGS)
+
+# Never an empty list, which would make every file secondary and so hide a deleted header.
+.SECONDARY: $(BUILD)/dependencies-found $(call objects,command,$(wildcard tests/*/*.c))
+
 # Each tests/unit/NAME_test.c and tests/statistical/NAME_test.c is one cmocka program.
 CMOCKA_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c tests/statistical/*_test.c))
 
 $(BUILD)/tests/%_test: $(BUILD)/command/tests/%_test.o $(BUILD)/collector.a $(BUILD)/host.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS) -lcmocka $(COLLECTOR_LIBS) $(HOST_LIBS)
+	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS) -lcmocka $(COLLECTOR_LIBS)
 
 .PHONY: test test-unit test-e2e
 test: test-unit test-e2e
@@ -16,7 +23,7 @@ test-unit: $(CMOCKA_TESTS)
 	@set -e; for program in $^; do echo "$$program"; $(EMULATOR) $$program; done
 
 test-e2e: all
-	HEAPPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+	HEAPPROF_BUILD=$(abspath $(BUILD)) $(PYTEST)
 
 -include $(wildcard tests/*/*.mk)
 

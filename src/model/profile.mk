@@ -8,5 +8,5 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: src/model/%.proto \
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
-$(PPROF_SCHEMA).o: $(PPROF_SCHEMA).c $(PPROF_SCHEMA).h
+$(PPROF_SCHEMA).o: $(PPROF_SCHEMA).c $(PPROF_SCHEMA).h $(BUILD)/flags
 	$(COMPILE) -c $< -o $@

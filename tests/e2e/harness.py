@@ -13,6 +13,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEAPPROF_BUILD", ROOT / "build"))
 HEAPPROF = BUILD / "heapprof"
 LIBRARY = BUILD / "libheapprof.so"
+# For what tests compile. Each of the processes that run tests side by side has its own.
+COMPILED = BUILD / "programs" / os.environ.get("PYTEST_XDIST_WORKER", "main")
 PROGRAMS = ROOT / "tests" / "programs"
 DEFAULT_INTERVAL = 512 << 10
 MIB = 1 << 20
@@ -58,7 +60,7 @@ def compile_program(source, *flags, compiler=None):
     source = PROGRAMS / source
     compiler = compiler or ("c++" if source.suffix == ".cc" else "cc")
     variant = re.sub(r"\W+", "_", " ".join([compiler, *map(str, flags)]))[-120:]
-    output = BUILD / "programs" / variant / source.stem
+    output = COMPILED / variant / source.stem
     output.parent.mkdir(parents=True, exist_ok=True)
     execute(compiler, "-O2", "-g", "-D_GNU_SOURCE", "-Wall", "-Werror", "-pthread", f"-I{ROOT}",
             source, "-o", output, *flags)

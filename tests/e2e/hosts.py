@@ -17,7 +17,7 @@ import functools
 import re
 from pathlib import Path
 
-from harness import ALLOCATORS, BUILD, ROOT, execute
+from harness import ALLOCATORS, COMPILED, ROOT, execute
 
 FOLDER = ROOT / "tests" / "hosts"
 LOSS_WARNING = "may be wrong by that many samples"
@@ -43,7 +43,7 @@ class Host:
         return [name for name in ALLOCATORS if name not in self.words("not-under")]
 
     @functools.cache
-    def build(self, folder=BUILD / "hosts", cc=("cc",), cxx=("c++",)):
+    def build(self, folder=COMPILED / "hosts", cc=("cc",), cxx=("c++",)):
         """Compiles the host once for each folder and pair of compilers; returns its command."""
         folder.mkdir(parents=True, exist_ok=True)
         compiler = [*(cxx if self.source.suffix == ".cc" else cc), "-O2", "-g", "-D_GNU_SOURCE",

@@ -1,12 +1,14 @@
 """`heapprof ps` and `heapprof dump` against running collectors."""
 
+import os
 import re
+import shutil
 import time
 
 import pytest
 
-from harness import Profile, heapprof, wait_until
-from live import sites
+from harness import Profile, execute, heapprof, wait_until
+from live import as_user, sites
 
 
 @pytest.mark.parametrize("transport", ["socket", "shm"])
@@ -19,8 +21,16 @@ def test_a_dump_misses_nothing_that_happened_before_it(stage, transport):
 
 
 def test_collectors_are_found_without_a_socket(stage):
-    stage.collector()
-    collected, run = stage.puppet(), stage.run_puppet("-i", 1)
+    """Where it can, as a user of its own, who has none of the other tests' collectors."""
+    user = as_user(uid := 100_000 + os.getpid()) if os.geteuid() == 0 else {}
+    if user:
+        stage.callback(shutil.rmtree, f"/tmp/heapprof-{uid}")
+
+    def heapprof(*arguments, **options):
+        return execute(stage.heapprof, *arguments, **user, **options)
+
+    stage.collector(**user)
+    collected, run = stage.puppet(**user), stage.run_puppet("-i", 1, **user)
     collected.do("keep a 2 1048576")
     run.do("keep b 3 100")
     listing = heapprof("ps").stdout

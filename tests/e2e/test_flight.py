@@ -183,10 +183,10 @@ def test_an_oom_kill_is_named_and_no_other_death_is(cgroup, stage):
 
 
 def test_run_names_an_oom_kill(cgroup, stage):
-    host = Puppet(stage, [stage.heapprof, "run", "-i", "1", "-o", "run", "--",
-                          *inside(cgroup, stage.program)], stderr=subprocess.PIPE)
+    host = Puppet(stage, [stage.heapprof, "run", "-i", "1", "-o", "run", "--socket", stage.socket,
+                          "--", *inside(cgroup, stage.program)], stderr=subprocess.PIPE)
     host.do("keep a 10 1000")
-    heapprof("dump", "-p", host.pid, "-o", stage.folder / "seen.pb.gz")
+    stage.dump()
     print(f"map {2 * LIMIT}", file=host.process.stdin, flush=True)
     assert "was killed by the OOM killer" in host.finish(128 + signal.SIGKILL)
     assert sites(Profile(*snapshots(stage.folder / "run", "oom"))) == [10000, 0, 0]

@@ -46,9 +46,10 @@ def test_gcc_and_its_children(tmp_path):
 
 def test_redis_agrees_with_its_own_count(stage):
     address = stage.folder / "redis.sock"
-    run = stage.start(stage.heapprof, "run", "-o", "out", "--seed", 1, "--", "redis-server",
-                      "--port", 0, "--unixsocket", address, "--save", "", "--enable-debug-command",
-                      "yes", stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    run = stage.start(stage.heapprof, "run", "-o", "out", "--seed", 1, "--socket", stage.socket,
+                      "--", "redis-server", "--port", 0, "--unixsocket", address, "--save", "",
+                      "--enable-debug-command", "yes", stdout=subprocess.DEVNULL,
+                      stderr=subprocess.PIPE)
 
     def redis(*words, **options):
         return execute("redis-cli", "-s", address, *words, **options).stdout
@@ -59,7 +60,7 @@ def test_redis_agrees_with_its_own_count(stage):
     used = int(re.search(r"^used_memory:(\d+)", info, re.M)[1])
     assert used > 1e9 and "mem_allocator:jemalloc" in info
     pid = re.search(r"^process_id:(\d+)", info, re.M)[1]
-    heapprof("dump", "-p", pid, "-o", stage.folder / "now.pb.gz")
+    heapprof("dump", "--socket", stage.socket, "-p", pid, "-o", stage.folder / "now.pb.gz")
     redis("shutdown", "nosave")
     assert run.wait(60) == 0
     for name in ("now.pb.gz", "out/exit.pb.gz"):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import BUILD, MIB, PROGRAMS, ROOT, compile_program, execute, profile_run
+from harness import COMPILED, MIB, PROGRAMS, ROOT, compile_program, execute, profile_run
 
 MIXED_CHAIN = [
     "keep_in_mixed_chain", "in_signal_handler", "in_qsort_callback", "with_huge_frame",
@@ -103,8 +103,8 @@ def cxx_command():
 
 
 def rust_command():
-    program = BUILD / "programs" / "collections"
-    program.parent.mkdir(exist_ok=True)
+    program = COMPILED / "collections"
+    program.parent.mkdir(parents=True, exist_ok=True)
     execute("rustc", "-O", "-g", PROGRAMS / "collections.rs", "-o", program)
     return [program]
 

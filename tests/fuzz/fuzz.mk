@@ -15,7 +15,7 @@ FUZZ_SANITIZE := -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recov
 
 $(BUILD)/tests/fuzz/%_fuzz: $(BUILD)/command/tests/fuzz/%_fuzz.o $(BUILD)/collector.a $(BUILD)/host.a
 	@mkdir -p $(@D)
-	$(LINK) -fsanitize=fuzzer -o $@ $^ $(COLLECTOR_LIBS) $(HOST_LIBS)
+	$(LINK) -fsanitize=fuzzer -o $@ $^ $(COLLECTOR_LIBS)
 
 # $(call run_fuzzer,NAME,FOLDER FOR NEW INPUTS)
 run_fuzzer = mkdir -p $(2) && $(FUZZ_BUILD)/tests/fuzz/$(1)_fuzz $(2) $(wildcard tests/fuzz/corpus/$(1)) \

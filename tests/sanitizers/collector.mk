@@ -17,5 +17,5 @@ asan-programs: $(BUILD)/libheapprof.so
 test-asan: asan-programs
 	@rm -rf $(ASAN_BUILD)/reports && mkdir -m 1777 $(ASAN_BUILD)/reports
 	ASAN_OPTIONS=$(ASAN_LOG) UBSAN_OPTIONS=$(ASAN_LOG) HEAPPROF_BUILD=$(abspath $(ASAN_BUILD)) \
-	  $(PYTHON) -m pytest -q $(PYTEST_FLAGS) $(ASAN_TESTS); status=$$?; \
+	  $(PYTEST) $(ASAN_TESTS); status=$$?; \
 	  ! grep -r '' $(ASAN_BUILD)/reports && exit $$status

@@ -17,12 +17,14 @@ STACK_TESTS := $(STACK_TESTS:%=$(BUILD)/stacks/%_test)
 
 # Lazy binding would add the loader's needs to the stack that a walk is measured to use.
 define stack_variant
-$(BUILD)/stacks/$(1)/%.o: tests/stacks/%.c $(wildcard tests/stacks/*.h) | $(BUILD)/dependencies-found
+.SECONDARY: $(patsubst tests/stacks/%.c,$(BUILD)/stacks/$(1)/%.o,$(wildcard tests/stacks/*.c))
+$(BUILD)/stacks/$(1)/%.o: tests/stacks/%.c $(wildcard tests/stacks/*.h) $(BUILD)/flags \
+  | $(BUILD)/dependencies-found
 	@mkdir -p $$(@D)
 	$$(COMPILE) -O2 $(STACK_FLAGS_$(1)) -c $$< -o $$@
 
 $(BUILD)/stacks/$(1)/%_test: $(addprefix $(BUILD)/stacks/$(1)/,%_test.o chain.o odd_frames.o walks.o) $(BUILD)/host.a
-	$$(LINK) -Wl,-z,now -o $$@ $$^ -lcmocka -pthread $$(HOST_LIBS)
+	$$(LINK) -Wl,-z,now -o $$@ $$^ -lcmocka -pthread
 endef
 $(foreach variant,$(STACK_VARIANTS),$(eval $(call stack_variant,$(variant))))
 

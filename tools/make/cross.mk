@@ -22,9 +22,9 @@ $(BUILD)/dependencies-found: $(BUILD)/sysroot-found
 
 # The script returns at once unless its list of packages has changed. A SYSROOT of the user's own
 # is left alone.
-$(BUILD)/sysroot-found: tools/packages tools/sysroot
+$(BUILD)/sysroot-found: tools/packages tools/scripts/sysroot
 	@command -v $(firstword $(CC)) >/dev/null || { echo "make: $(CC) is missing." \
 	  "Install the package gcc-$(ARCH)-linux-gnu." >&2; exit 1; }
-	@$(if $(filter file,$(origin SYSROOT)),tools/sysroot $(SYSROOT))
+	@$(if $(filter file,$(origin SYSROOT)),tools/scripts/sysroot $(SYSROOT))
 	@mkdir -p $(@D) && touch $@
 endif
