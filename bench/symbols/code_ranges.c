@@ -5,7 +5,7 @@
 #include "src/base/clock.h"
 #include "src/common/hash.h"
 #include "src/symbols/jit/code_table.h"
-#include "src/symbols/string_pool.h"
+#include "src/base/interner.h"
 
 enum { SIZE = 64, ROUNDS = 5, SMALL = 100000, LARGE = 1000000 };
 
@@ -40,14 +40,14 @@ static void require(bool found) {
 }
 
 static void batched(const struct workload *work, size_t count) {
-  struct map strings = {0};
+  struct interner strings = {0};
   struct code_table table = {.strings = &strings};
   for (size_t i = 0; i < count; i++) {
     code_table_add(&table, (struct code){work->address_of(i), {i, i}, .name = "code"}, SIZE);
     require(code_table_resolve(&table, asked_after(work, i), i, &(struct source_line){0}));
   }
   code_table_free(&table);
-  map_free_items(&strings);
+  interner_clear(&strings);
 }
 
 static size_t count_up_to(const struct range *ranges, size_t count, uint64_t address) {

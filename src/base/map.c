@@ -56,6 +56,12 @@ void map_clear(struct map *map) {
   *map = (struct map){0};
 }
 
+void map_free_items(struct map *map) {
+  for (size_t i = 0; i < map->capacity; i++)
+    free(map->slots[i].item);
+  map_clear(map);
+}
+
 void *map_next(const struct map *map, size_t *cursor) {
   while (*cursor < map->capacity)
     if (map->slots[(*cursor)++].item != NULL)

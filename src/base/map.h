@@ -28,6 +28,9 @@ void map_remove(struct map *map, uint64_t hash, const void *item);
 // Empties the map. The items are the caller's.
 void map_clear(struct map *map);
 
+// Empties the map, and frees each item.
+void map_free_items(struct map *map);
+
 // The item at or after `*cursor`, or NULL.
 void *map_next(const struct map *map, size_t *cursor);
 

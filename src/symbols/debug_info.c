@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "src/symbols/split_units.h"
-#include "src/symbols/string_pool.h"
+#include "src/base/interner.h"
 
 // Most functions are at the top of a unit or in a namespace, and most entries are inside types and
 // functions. So a unit is first read shallowly, and in full only if an address is not found.
@@ -121,18 +121,18 @@ static bool find_inlined(Dwarf_Die *scope, uint64_t address, int depth, Dwarf_Di
   return false;
 }
 
-static const char *full_path(struct map *strings, struct debug_unit *unit, const char *file) {
+static const char *full_path(struct interner *strings, struct debug_unit *unit, const char *file) {
   if (file == NULL)
     return "";
   Dwarf_Attribute attribute;
   const char *folder = dwarf_formstring(dwarf_attr(&unit->head, DW_AT_comp_dir, &attribute));
   size_t length = folder == NULL ? 0 : strlen(folder);
   if (file[0] == '/' || length == 0 || (strncmp(file, folder, length) == 0 && file[length] == '/'))
-    return string_pool_add(strings, file);
-  return string_pool_take(strings, must_format("%s/%s", folder, file));
+    return intern(strings, file);
+  return intern_and_free(strings, must_format("%s/%s", folder, file));
 }
 
-static void place_of_address(struct map *strings, struct debug_unit *unit, uint64_t address,
+static void place_of_address(struct interner *strings, struct debug_unit *unit, uint64_t address,
                              struct source_line *line) {
   // libdw sorts the lines of dropped code in among the others, where they cannot be told apart.
   Dwarf_Line *row = address < unit->discarded_end ? NULL : dwarf_getsrc_die(&unit->head, address);
@@ -141,7 +141,7 @@ static void place_of_address(struct map *strings, struct debug_unit *unit, uint6
     line->line = 0;
 }
 
-static void place_of_call(struct map *strings, struct debug_unit *unit, Dwarf_Die *call,
+static void place_of_call(struct interner *strings, struct debug_unit *unit, Dwarf_Die *call,
                           struct source_line *line) {
   Dwarf_Attribute attribute;
   Dwarf_Word file, number;

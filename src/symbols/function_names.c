@@ -4,7 +4,7 @@
 
 #include "src/common/hash.h"
 #include "src/symbols/demangle.h"
-#include "src/symbols/string_pool.h"
+#include "src/base/interner.h"
 
 enum { MAX_HOPS = 16 }; // references can form a loop in a damaged file
 
@@ -119,16 +119,16 @@ static char *scoped_name(struct function_names *names, Dwarf_Die *die, int detou
 }
 
 static void use_symbol(struct function_names *names, const char *symbol, struct source_line *line) {
-  line->system_name = string_pool_add(names->strings, symbol);
+  line->system_name = intern(names->strings, symbol);
   if (strchr(line->system_name, '@') != NULL) {
     char *bare = must_copy_text(line->system_name);
     *strchr(bare, '@') = '\0';
-    line->system_name = string_pool_take(names->strings, bare);
+    line->system_name = intern_and_free(names->strings, bare);
   }
   uint64_t hash = hash_mix((uintptr_t)line->system_name);
   line->function = map_find(&names->demangled, hash, NULL, NULL);
   if (line->function == NULL) {
-    line->function = string_pool_take(names->strings, demangle(line->system_name));
+    line->function = intern_and_free(names->strings, demangle(line->system_name));
     map_add(&names->demangled, hash, (void *)line->function);
   }
 }
@@ -152,7 +152,7 @@ void function_names_get(struct function_names *names, Dwarf_Die *function, struc
     use_symbol(names, symbol.name, line);
   else if (name != NULL)
     line->function = line->system_name =
-        string_pool_take(names->strings, scoped_name(names, function, MAX_HOPS));
+        intern_and_free(names->strings, scoped_name(names, function, MAX_HOPS));
   else
     line->function = line->system_name = "";
 }

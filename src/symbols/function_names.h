@@ -4,8 +4,11 @@
 
 #include <elfutils/libdw.h>
 
+#include "src/base/interner.h"
 #include "src/base/map.h"
+#include "src/base/interner.h"
 #include "src/symbols/source_line.h"
+#include "src/base/interner.h"
 #include "src/symbols/symbol_table.h"
 
 // Nesting of DWARF entries past this is taken for damage.
@@ -13,7 +16,7 @@ enum { MAX_NESTING = 256 };
 
 // All zeros but `strings` is empty.
 struct function_names {
-  struct map *strings; // the pool that results go into
+  struct interner *strings; // where results go
   struct map demangled;
   struct map scopes;
 };

@@ -3,7 +3,7 @@
 #include "src/common/hash.h"
 #include "src/symbols/debug_info.h"
 #include "src/symbols/fault_guard.h"
-#include "src/symbols/string_pool.h"
+#include "src/base/interner.h"
 
 struct answer {
   size_t count;
@@ -23,7 +23,7 @@ struct resolver {
   struct function_names names;
 
   struct map answers; // by address; they point only into `strings`
-  struct map strings;
+  struct interner strings;
 };
 
 static const char DAMAGED[] = "is damaged";
@@ -93,7 +93,7 @@ void resolver_free(struct resolver *resolver) {
   for (size_t i = 0; i < COUNT_OF(files); i++)
     fault_guard_run(close_file, files[i]);
   map_free_items(&resolver->answers);
-  map_free_items(&resolver->strings);
+  interner_clear(&resolver->strings);
   free(resolver);
 }
 

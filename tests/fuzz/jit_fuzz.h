@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "src/symbols/jit/code_table.h"
-#include "src/symbols/string_pool.h"
+#include "src/base/interner.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -27,7 +27,7 @@ static inline void feed(jit_parser *parse, struct code_table *table, const uint8
 }
 
 static inline int check_jit_parser(jit_parser *parse, const uint8_t *data, size_t size) {
-  struct map strings = {0};
+  struct interner strings = {0};
   struct code_table whole = {.strings = &strings}, grown = {.strings = &strings};
   feed(parse, &whole, data, size, size);
   feed(parse, &grown, data, size, size / 5 + 1);
@@ -42,7 +42,7 @@ static inline int check_jit_parser(jit_parser *parse, const uint8_t *data, size_
   }
   code_table_free(&whole);
   code_table_free(&grown);
-  map_free_items(&strings);
+  interner_clear(&strings);
   return 0;
 }
 

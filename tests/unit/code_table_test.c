@@ -3,21 +3,21 @@
 #include <stdio.h>
 
 #include "src/symbols/jit/code_table.h"
-#include "src/symbols/string_pool.h"
+#include "src/base/interner.h"
 
-static struct map strings;
+static struct interner strings;
 static struct code_table table;
 
 static int reset(__attribute__((unused)) void **state) {
   code_table_free(&table);
-  map_free_items(&strings);
+  interner_clear(&strings);
   table = (struct code_table){.strings = &strings};
   return 0;
 }
 
 static void add(uint64_t start, uint64_t size, uint64_t earliest, uint64_t latest,
                 const char *name) {
-  struct code code = {start, {earliest, latest}, .name = string_pool_add(&strings, name)};
+  struct code code = {start, {earliest, latest}, .name = intern(&strings, name)};
   code_table_add(&table, code, size);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "src/base/files.h"
+#include "src/base/interner.h"
 #include "src/base/map.h"
 #include "src/base/memory.h"
 #include "src/base/text.h"
@@ -93,8 +94,24 @@ TEST(a_failed_save_leaves_the_earlier_file_and_nothing_else) {
   close(folder);
 }
 
+static void equal_texts_share_an_address_and_an_id(__attribute__((unused)) void **state) {
+  struct interner interner = {0};
+  const char *first = intern(&interner, "1");
+  for (uint32_t i = 1; i < 1000; i++) {
+    char *text = must_format("%u", i);
+    assert_int_equal(intern_id(&interner, text), i);
+    assert_ptr_equal(intern_and_free(&interner, text), interner_text(&interner, i));
+  }
+  assert_ptr_equal(intern(&interner, "1"), first);
+  assert_int_equal(intern_id(&interner, ""), 0);
+  assert_int_equal(interner_count(&interner), 1000);
+  interner_clear(&interner);
+  assert_string_equal(interner_text(&interner, 0), "");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(equal_texts_share_an_address_and_an_id),
       cmocka_unit_test(map_agrees_with_a_model_despite_equal_hashes),
       cmocka_unit_test(cleaning_keeps_text_and_escapes_the_rest),
       cmocka_unit_test(sizes_and_durations_are_short),

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "src/symbols/string_pool.h"
+#include "src/base/interner.h"
 
 // A level holds this many times what the one before it does. Few, large levels keep look-ups
 // short, and merging is sequential and cheap.
@@ -26,9 +26,9 @@ const char *code_table_text(struct code_table *table, const char *text, size_t l
   length = min_u64(length, CODE_TABLE_MAX_NAME);
   memcpy(copy, text, length);
   copy[length] = '\0';
-  size_t known = table->strings->count;
-  const char *pooled = string_pool_add(table->strings, copy);
-  table->text_size += table->strings->count > known ? length + sizeof(struct map_slot) : 0;
+  size_t known = table->strings->by_id.count;
+  const char *pooled = intern(table->strings, copy);
+  table->text_size += table->strings->by_id.count > known ? length + sizeof(struct map_slot) : 0;
   return pooled;
 }
 
@@ -121,7 +121,7 @@ static void describe(const struct code_table *table, const struct code *code, ui
   }
   const struct code_line *place = low > code->first_line ? &table->lines.items[low - 1] : NULL;
   *line = (struct source_line){code->name, code->name,
-                               place != NULL ? place->file : string_pool_add(table->strings, ""),
+                               place != NULL ? place->file : intern(table->strings, ""),
                                place != NULL ? place->line : 0};
 }
 
@@ -172,8 +172,8 @@ bool code_table_resolve(struct code_table *table, uint64_t address, uint64_t tim
   struct doubt doubt = {&search, code->name, search.last_doubt->name, NULL, false};
   visit_newest(table, address, collect_names, &doubt, &(struct code *){NULL});
   if (doubt.oldest != doubt.newest || doubt.other != NULL) {
-    const char *name = string_pool_take(table->strings, join_names(&doubt));
-    *line = (struct source_line){name, name, string_pool_add(table->strings, ""), 0};
+    const char *name = intern_and_free(table->strings, join_names(&doubt));
+    *line = (struct source_line){name, name, intern(table->strings, ""), 0};
   }
   return true;
 }

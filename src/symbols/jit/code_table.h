@@ -3,8 +3,11 @@
 #ifndef SYMBOLS_JIT_CODE_TABLE_H
 #define SYMBOLS_JIT_CODE_TABLE_H
 
+#include "src/base/interner.h"
 #include "src/base/map.h"
+#include "src/base/interner.h"
 #include "src/symbols/range_table.h"
+#include "src/base/interner.h"
 #include "src/symbols/source_line.h"
 
 enum {
@@ -36,7 +39,7 @@ struct code {
 
 // All zeros but `strings` is empty.
 struct code_table {
-  struct map *strings; // the pool that holds the names
+  struct interner *strings;
   size_t text_size;
   ARRAY(struct code) codes; // in order of arrival; the ranges' values are indexes
   ARRAY(struct code_line) lines;

@@ -4,7 +4,7 @@
 #include "src/symbols/jit/jit_files.h"
 #include "src/symbols/jit/jitdump.h"
 #include "src/symbols/jit/perf_map.h"
-#include "src/symbols/string_pool.h"
+#include "src/base/interner.h"
 
 _Static_assert((int)GROWING_FILE_CHUNK >= JITDUMP_MAX_RECORD, "a chunk must hold any record");
 
@@ -15,7 +15,7 @@ struct jit_names {
   struct growing_file map_file, dump_file;
   struct jitdump dump;
   struct code_table from_map, from_dump;
-  struct map strings;
+  struct interner strings;
 };
 
 struct jit_names *jit_names_new(const struct host_identity *host) {
@@ -43,7 +43,7 @@ void jit_names_free(struct jit_names *names) {
   close_files(names);
   code_table_free(&names->from_map);
   code_table_free(&names->from_dump);
-  map_free_items(&names->strings);
+  interner_clear(&names->strings);
   free(names);
 }
 
