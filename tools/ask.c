@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "src/base/text.h"
-#include "src/ingest/clients.h"
+#include "src/outputs/control_socket.h"
 #include "tools/command.h"
 
 // A collector acknowledges a request at once. Symbolizing may then take any time.
@@ -70,7 +70,7 @@ struct answer ask(const char *socket, json_t *request) {
   line[length++] = '\n';
   json_decref(request);
 
-  int fd = rendezvous_connect(socket);
+  int fd = socket_path_connect(socket);
   if (fd < 0)
     return (struct answer){.problem = explain_connect(socket, -fd)};
   send(fd, line, length, MSG_NOSIGNAL);
@@ -98,7 +98,7 @@ path_list collectors_to_ask(const char *socket) {
   if (socket == NULL)
     socket = socket_from_environment();
   if (socket == NULL)
-    return rendezvous_find_all();
+    return socket_path_find_all();
   ARRAY_ADD(paths, must_copy_text(socket));
   return paths;
 }

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "src/ingest/rendezvous.h"
+#include "src/ingest/socket_path.h"
 
 struct answer {
   char *problem; // the cause and the next step; if it is set, the rest is not

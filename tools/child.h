@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "src/outputs/collector.h"
+#include "tools/collector.h"
 
 struct child {
   pid_t pid;

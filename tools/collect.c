@@ -79,10 +79,10 @@ int collect_main(int argc, char **argv) {
   for (int flag; (flag = next_option(argc, argv, ":" COLLECTOR_LETTERS, options, help)) >= 0;)
     collector_flags_take(&flags, flag, optarg);
   expect_no_operands(argc, argv);
-  outlet_flags_complete(&flags.outlets, &flags.options.outlets, "heapprof");
+  outlet_flags_complete(&flags.outlets, &flags.options.outputs, "heapprof");
   char *default_socket = NULL;
   if (flags.options.socket == NULL && (flags.options.socket = socket_from_environment()) == NULL)
-    flags.options.socket = default_socket = rendezvous_default_path();
+    flags.options.socket = default_socket = socket_path_default();
 
   int signals = block_stop_signals();
   struct collector collector;

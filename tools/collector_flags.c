@@ -39,7 +39,7 @@ void collector_flags_take(struct collector_flags *flags, int option, const char 
     options->memory_per_process = size_argument("--memory-per-process", value);
     break;
   default:
-    outlet_flags_take(&flags->outlets, &options->outlets, option, value);
+    outlet_flags_take(&flags->outlets, &options->outputs, option, value);
   }
 }
 
@@ -71,5 +71,5 @@ void collector_flags_free(struct collector_flags *flags) {
   free(flags->options.access.users.items);
   free(flags->options.access.groups.items);
   free(flags->options.debug_dirs.items);
-  outlet_options_free(&flags->options.outlets);
+  output_options_free(&flags->options.outputs);
 }

@@ -2,7 +2,7 @@
 #ifndef TOOLS_COLLECTOR_FLAGS_H
 #define TOOLS_COLLECTOR_FLAGS_H
 
-#include "src/outputs/collector.h"
+#include "tools/collector.h"
 #include "tools/command.h"
 #include "tools/outlet_flags.h"
 

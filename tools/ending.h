@@ -2,7 +2,7 @@
 #ifndef TOOLS_ENDING_H
 #define TOOLS_ENDING_H
 
-#include "src/outputs/collector.h"
+#include "tools/collector.h"
 
 // `headline` says how it ended. Returns false if a profile could not be written.
 bool finish_and_summarize(struct collector *collector, const char *headline, bool suggest_jit);

@@ -1,16 +1,16 @@
 #include "tools/library_path.h"
 
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "src/base/memory.h"
 #include "src/base/text.h"
+#include "src/linux/host_files.h"
 
 char *library_path(void) {
   static const char *const places[] = {".", "../lib/heapprof", "../lib"};
-  char *folder = realpath("/proc/self/exe", NULL), *found = NULL;
-  if (folder == NULL && (folder = realpath((const char *)getauxval(AT_EXECFN), NULL)) == NULL)
+  char *folder = own_executable_path(), *found = NULL;
+  if (folder == NULL)
     folder = must_copy_text("./");
   *strrchr(folder, '/') = '\0';
   for (size_t i = 0; found == NULL && i < COUNT_OF(places); i++) {

@@ -46,18 +46,18 @@ static uint64_t positive_size_argument(const char *option, const char *text) {
   return size;
 }
 
-static void take_mark(struct flight_options *flight, const char *text) {
+static void take_threshold(struct flight_options *flight, const char *text) {
   bool is_percent = strchr(text, '%') != NULL;
-  if (is_percent ? flight->limit_mark != 0 : flight->heap_mark != 0)
+  if (is_percent ? flight->limit_threshold != 0 : flight->heap_threshold != 0)
     usage_error("--dump-at takes one size and one percentage at most.");
   if (!is_percent) {
-    flight->heap_mark = positive_size_argument("--dump-at", text);
+    flight->heap_threshold = positive_size_argument("--dump-at", text);
     return;
   }
   char *end;
-  flight->limit_mark = strtod(text, &end) / 100;
+  flight->limit_threshold = strtod(text, &end) / 100;
   if (strcmp(end + strspn(end, " "), "%") != 0 ||
-      !(flight->limit_mark > 0 && flight->limit_mark < 1))
+      !(flight->limit_threshold > 0 && flight->limit_threshold < 1))
     usage_error("--dump-at: \"%s\" is not a percentage above 0 and below 100, like 90%%.", text);
 }
 
@@ -83,7 +83,7 @@ static void take_push_detail(struct push_settings *push, int option, const char 
   }
 }
 
-void outlet_flags_take(struct outlet_flags *flags, struct outlet_options *options, int option,
+void outlet_flags_take(struct outlet_flags *flags, struct output_options *options, int option,
                        const char *value) {
   const char *problem;
   switch (option) {
@@ -105,7 +105,7 @@ void outlet_flags_take(struct outlet_flags *flags, struct outlet_options *option
     options->flight.keep = positive_size_argument("--keep", value);
     break;
   case FLAG_DUMP_AT:
-    take_mark(&options->flight, value);
+    take_threshold(&options->flight, value);
     break;
   case FLAG_PUSH:
     refuse_if("--push", push_settings_set_url(&options->push, value));
@@ -116,7 +116,7 @@ void outlet_flags_take(struct outlet_flags *flags, struct outlet_options *option
   }
 }
 
-void outlet_flags_complete(const struct outlet_flags *flags, struct outlet_options *options,
+void outlet_flags_complete(const struct outlet_flags *flags, struct output_options *options,
                            const char *program) {
   const struct http_options *http = &options->http;
   bool serves = http->address.any.sa_family != AF_UNSPEC, has_token = http->token != NULL;
@@ -134,7 +134,7 @@ void outlet_flags_complete(const struct outlet_flags *flags, struct outlet_optio
     usage_error("the --push-... options need --push URL.");
 }
 
-void outlet_options_free(struct outlet_options *options) {
+void output_options_free(struct output_options *options) {
   free(options->http.token);
   push_settings_free(&options->push);
 }

@@ -2,7 +2,7 @@
 #ifndef TOOLS_OUTLET_FLAGS_H
 #define TOOLS_OUTLET_FLAGS_H
 
-#include "src/outputs/outlets.h"
+#include "tools/collector_outputs.h"
 
 enum {
   FLAG_HTTP = 512, // clear of every subcommand's own
@@ -64,13 +64,13 @@ struct outlet_flags {
 };
 
 // Each exits if something is wrong.
-void outlet_flags_take(struct outlet_flags *flags, struct outlet_options *options, int option,
+void outlet_flags_take(struct outlet_flags *flags, struct output_options *options, int option,
                        const char *value);
 
 // Call once all are taken, and before any fork. `program` names the service by default.
-void outlet_flags_complete(const struct outlet_flags *flags, struct outlet_options *options,
+void outlet_flags_complete(const struct outlet_flags *flags, struct output_options *options,
                            const char *program);
 
-void outlet_options_free(struct outlet_options *options);
+void output_options_free(struct output_options *options);
 
 #endif

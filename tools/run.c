@@ -87,7 +87,7 @@ static char **read_arguments(int argc, char **argv, struct collector_flags *flag
   }
   if (optind == argc)
     usage_error("run needs a command to profile, as in: heapprof run -- ./server");
-  outlet_flags_complete(&flags->outlets, &flags->options.outlets, basename(argv[optind]));
+  outlet_flags_complete(&flags->outlets, &flags->options.outputs, basename(argv[optind]));
   return argv + optind;
 }
 
@@ -142,7 +142,7 @@ static char *describe_ending(const char *name, int status, uint64_t duration) {
 static int profile_child(struct collector *collector, struct child *child, const char *command,
                          bool has_jit_names) {
   uint64_t start = clock_now();
-  census_start(&collector->census, collector->heap, child->pid);
+  unprofiled_scan_start(&collector->scan, collector->heap, child->pid);
   int error = child_release(child, collector);
   if (error != 0)
     return target_explain_failure(command, error);

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "src/base/clock.h"
+#include "src/base/interner.h"
 #include "src/common/hash.h"
 #include "src/symbols/jit/code_table.h"
-#include "src/base/interner.h"
 
 enum { SIZE = 64, ROUNDS = 5, SMALL = 100000, LARGE = 1000000 };
 

@@ -21,8 +21,8 @@ static double variance_per_live_byte(const struct profile *profile,
 
 struct rss_split rss_split_of(const struct analysis *analysis,
                               const struct recorded_process *process) {
-  const struct resident *last = &process->footprint.last;
-  struct rss_split split = {.total = resident_total(last), .live = process->footprint.live};
+  const struct rss *last = &process->footprint.last;
+  struct rss_split split = {.total = rss_total(last), .live = process->footprint.live};
   double variance = (double)split.live * variance_per_live_byte(analysis->recording->live, process);
   split.live_error = estimate_error((struct estimate){split.live, variance});
 
@@ -38,7 +38,7 @@ struct rss_split rss_split_of(const struct analysis *analysis,
 }
 
 static int64_t rss_of(const struct recorded_process *process) {
-  return resident_total(&process->footprint.last);
+  return rss_total(&process->footprint.last);
 }
 
 size_t rss_largest_processes(const struct analysis *analysis,

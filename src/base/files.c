@@ -107,3 +107,9 @@ char *file_text(int folder, const char *path, size_t limit) {
   char *text = NULL;
   return file_load(folder, path, limit, &text, NULL) == 0 ? text : NULL;
 }
+
+void descriptor_close(int *fd) {
+  if (*fd >= 0)
+    close(*fd);
+  *fd = -1;
+}

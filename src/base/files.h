@@ -19,4 +19,7 @@ char *file_text(int folder, const char *path, size_t limit);
 
 int write_all(int fd, const void *data, size_t size);
 
+// Closes `*fd` unless it is negative, and makes it so.
+void descriptor_close(int *fd);
+
 #endif

@@ -2,8 +2,9 @@
 
 #include "src/base/clock.h"
 #include "src/heap/heap.h"
+#include "src/linux/host_process.h"
+#include "src/linux/rss_reader.h"
 #include "src/model/history.h"
-#include "src/symbols/host_process.h"
 
 #define SHORTEST_MEASURE_DELAY (20 * MILLISECOND)
 #define LONGEST_MEASURE_DELAY (500 * MILLISECOND)
@@ -59,7 +60,7 @@ void chronicle_note_free(struct process *process, const struct sample *sample, u
 uint64_t chronicle_measure(struct process *process, uint64_t now) {
   struct footprint *footprint = &process->chronicle.footprint;
   int proc = host_process_open(&process->identity);
-  if (proc >= 0 && resident_read(proc, &footprint->last))
+  if (proc >= 0 && rss_read(proc, &footprint->last))
     footprint_note(footprint, elapsed(&process->chronicle, now), (int64_t)process->held.bytes);
   descriptor_close(&proc);
   uint64_t tick = FINEST_TICK << tick_level(elapsed(&process->chronicle, now));

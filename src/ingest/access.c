@@ -1,12 +1,10 @@
 #include "src/ingest/access.h"
 
 #include <grp.h>
-#include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/socket.h>
 
 #include "src/base/text.h"
 #include "src/common/quantity.h"
@@ -56,26 +54,6 @@ bool access_make_token(struct access_policy *policy) {
 
 bool access_is_shared(const struct access_policy *policy) {
   return policy->users.count > 0 || policy->groups.count > 0 || policy->token[0] != '\0';
-}
-
-// Of a user with more groups than we keep, the first count.
-static void read_groups(int socket, struct credentials *credentials) {
-  static gid_t groups[NGROUPS_MAX];
-  socklen_t size = sizeof groups;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups, &size) != 0)
-    return;
-  credentials->group_count = min_u64(size / sizeof *groups, CREDENTIALS_MAX_GROUPS);
-  memcpy(credentials->groups, groups, credentials->group_count * sizeof *groups);
-}
-
-bool access_identify(int socket, struct peer *peer) {
-  struct ucred who;
-  socklen_t size = sizeof who;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &who, &size) != 0 || who.uid == (uid_t)-1)
-    return false;
-  *peer = (struct peer){.pid = who.pid, .credentials = {.uid = who.uid, .gid = who.gid}};
-  read_groups(socket, &peer->credentials);
-  return true;
 }
 
 bool access_admits(const struct access_policy *policy, const struct credentials *credentials) {

@@ -1,10 +1,10 @@
-// Who is at the other end of a socket, and whether they may come in.
+// Who may connect to the collector.
 #ifndef INGEST_ACCESS_H
 #define INGEST_ACCESS_H
 
 #include "include/heapprof_wire.h"
 #include "src/base/memory.h"
-#include "src/symbols/host_files.h"
+#include "src/linux/credentials.h"
 
 // All zeros admits the collector's own user and root.
 struct access_policy {
@@ -12,11 +12,6 @@ struct access_policy {
   ARRAY(gid_t) groups;
   // If set, admits a host of any user that knows it, as the descendants of `run` do.
   char token[WIRE_TOKEN_SIZE + 1];
-};
-
-struct peer {
-  pid_t pid; // 0 if it is in a pid namespace that the collector cannot see
-  struct credentials credentials;
 };
 
 // Each takes names or numbers, separated by commas, and says what is wrong if it fails.
@@ -28,7 +23,6 @@ bool access_make_token(struct access_policy *policy);
 // Whether anyone but the collector's own user and root can get in.
 bool access_is_shared(const struct access_policy *policy);
 
-bool access_identify(int socket, struct peer *peer);
 bool access_admits(const struct access_policy *policy, const struct credentials *credentials);
 bool access_knows_token(const struct access_policy *policy, const struct wire_hello *hello);
 

@@ -4,7 +4,7 @@
 
 #include "src/base/clock.h"
 #include "src/heap/records.h"
-#include "src/ingest/process_probe.h"
+#include "src/linux/process_probe.h"
 
 #define FIRST_MEASURE_DELAY (20 * MILLISECOND)
 #define LONGEST_CHECK_DELAY (500 * MILLISECOND)

@@ -4,7 +4,7 @@
 
 #include "src/base/clock.h"
 #include "src/common/hash.h"
-#include "src/ingest/process_probe.h"
+#include "src/linux/process_probe.h"
 
 #define POLLING_AFTER_ACTIVITY (200 * MILLISECOND)
 

@@ -16,7 +16,7 @@ void footprint_note(struct footprint *footprint, uint64_t time, int64_t live) {
   size_t tick = tick_at(time, footprint->level), known = footprint->rss.count;
   while (footprint->rss.count <= tick)
     ARRAY_ADD(footprint->rss, known == 0 ? 0 : footprint->rss.items[known - 1]);
-  footprint->rss.items[tick] = resident_total(&footprint->last);
+  footprint->rss.items[tick] = rss_total(&footprint->last);
   footprint->time = time;
   footprint->live = live;
 }

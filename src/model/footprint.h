@@ -3,12 +3,12 @@
 #define MODEL_FOOTPRINT_H
 
 #include "src/base/memory.h"
-#include "src/model/resident.h"
+#include "src/base/rss.h"
 
 // All zeros has no reading. Free `rss.items` when done.
 struct footprint {
   uint64_t time; // of the last reading
-  struct resident last;
+  struct rss last;
   int64_t live; // the process's heap at that moment
   uint8_t level;
   ARRAY(int64_t) rss; // for each tick, its last reading, or else the one before

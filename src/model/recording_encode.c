@@ -24,7 +24,7 @@ static json_t *encode_numbers(const int64_t *numbers, size_t count) {
 }
 
 static json_t *encode_footprint(const struct footprint *in) {
-  const struct resident *last = &in->last;
+  const struct rss *last = &in->last;
   return json_pack("{sI sI sI sI sI sI sI sI sI si so}", "time_ns", in->time, "live", in->live,
                    "anonymous", last->anonymous, "files", last->files, "shared", last->shared,
                    "swapped", last->swapped, "highest", last->highest, "main_stack",

@@ -6,7 +6,8 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/text.h"
-#include "src/symbols/host_process.h"
+#include "src/linux/host_process.h"
+#include "src/linux/rss_reader.h"
 
 #define SHORTEST_PAUSE SECOND
 #define LONGEST_PAUSE (10 * SECOND)
@@ -32,7 +33,7 @@ static void save(struct recording_job *job, struct recording *recording) {
 
   ARRAY_EACH(count, checkpoints->stacks) {
     int proc = host_process_open(&count->identity);
-    count->bytes = proc < 0 ? 0 : resident_thread_stacks(proc, count->threads);
+    count->bytes = proc < 0 ? 0 : rss_thread_stacks(proc, count->threads);
     descriptor_close(&proc);
   }
 }

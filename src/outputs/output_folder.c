@@ -10,8 +10,8 @@
 
 #include "src/base/files.h"
 #include "src/base/text.h"
+#include "src/linux/host_files.h"
 #include "src/model/pprof.h"
-#include "src/symbols/host_files.h"
 
 static const char *const own_files[] = {EXIT_PROFILE, PEAK_PROFILE, RECORDING_FILE};
 

@@ -5,6 +5,8 @@
 #include "src/base/clock.h"
 #include "src/base/text.h"
 #include "src/model/pprof.h"
+#include "src/outputs/output_folder.h"
+#include "src/outputs/recording_job.h"
 #include "src/outputs/symbolize.h"
 
 static struct snapshot_request view_of(const struct client *client) {
@@ -32,11 +34,11 @@ static json_t *describe(const struct process *process, uint64_t now) {
                    "out_of_date", process->blind.out_of_date);
 }
 
-static void serve_ps(struct collector *collector, struct client *client) {
+static void serve_ps(const struct request_sources *sources, struct client *client) {
   struct snapshot_request view = view_of(client);
   json_t *processes = json_array();
   uint64_t now = clock_now();
-  ARRAY_EACH(process, collector->heap->processes)
+  ARRAY_EACH(process, sources->heap->processes)
     if ((*process)->state == PROCESS_RUNNING && snapshot_includes(&view, *process))
       json_array_append_new(processes, describe(*process, now));
   client_reply(client, json_pack("{s:o}", "processes", processes), NULL, 0);
@@ -72,12 +74,12 @@ static void send_dump(struct job *job) {
 }
 
 // Narrows `view` to the request's "pid", if it has one. Replies with an error if that is unknown.
-static bool select_process(struct collector *collector, struct client *client,
+static bool select_process(const struct request_sources *sources, struct client *client,
                            struct snapshot_request *view) {
   json_int_t pid = json_integer_value(json_object_get(client->request, "pid"));
   if (pid == 0)
     return true;
-  const struct process *process = heap_find_pid(collector->heap, (int32_t)pid);
+  const struct process *process = heap_find_pid(sources->heap, (int32_t)pid);
   if (process == NULL || process->pid != pid || !snapshot_includes(view, process))
     client_reply_error(client,
                        "the collector knows no process %lld.\n"
@@ -96,20 +98,20 @@ static bool select_process(struct collector *collector, struct client *client,
   return view->only != NULL;
 }
 
-static void serve_dump(struct collector *collector, struct client *client) {
+static void serve_dump(const struct request_sources *sources, struct client *client) {
   struct snapshot_request view = view_of(client);
   if (json_is_true(json_object_get(client->request, "peak")))
     view.view = VIEW_PEAK;
   else
     view.older_than =
         (uint64_t)json_integer_value(json_object_get(client->request, "older_than_ns"));
-  if (!select_process(collector, client, &view))
+  if (!select_process(sources, client, &view))
     return;
   struct dump_job *dump = NEW(struct dump_job);
   dump->job = (struct job){.run = encode_dump, .done = send_dump};
   dump->client = client;
-  dump->snapshot = snapshot_take(collector->heap, &view);
-  worker_submit(collector->worker, &dump->job);
+  dump->snapshot = snapshot_take(sources->heap, &view);
+  worker_submit(sources->worker, &dump->job);
 }
 
 struct recording_reply {
@@ -131,25 +133,25 @@ static void send_recording(struct recording_job *job) {
   free(reply);
 }
 
-static void serve_recording(struct collector *collector, struct client *client) {
+static void serve_recording(const struct request_sources *sources, struct client *client) {
   struct snapshot_request view = view_of(client);
-  if (!select_process(collector, client, &view))
+  if (!select_process(sources, client, &view))
     return;
   struct recording_reply *reply = NEW(struct recording_reply);
   reply->job = (struct recording_job){.use = encode_recording, .done = send_recording};
   reply->client = client;
-  recording_job_start(&reply->job, collector->worker, collector->heap, &view);
+  recording_job_start(&reply->job, sources->worker, sources->heap, &view);
 }
 
-void request_serve(struct collector *collector, struct client *client) {
+void request_serve(const struct request_sources *sources, struct client *client) {
   static const struct {
     const char *name;
-    void (*serve)(struct collector *, struct client *);
+    void (*serve)(const struct request_sources *, struct client *);
   } requests[] = {{"ps", serve_ps}, {"dump", serve_dump}, {"recording", serve_recording}};
   const char *name = json_string_value(json_object_get(client->request, "request"));
   for (size_t i = 0; name != NULL && i < COUNT_OF(requests); i++) {
     if (strcmp(name, requests[i].name) == 0) {
-      requests[i].serve(collector, client);
+      requests[i].serve(sources, client);
       return;
     }
   }

@@ -2,9 +2,16 @@
 #ifndef OUTPUTS_REQUESTS_H
 #define OUTPUTS_REQUESTS_H
 
-#include "src/outputs/collector.h"
+#include "src/base/worker.h"
+#include "src/heap/heap.h"
+#include "src/outputs/control_socket.h"
+
+struct request_sources {
+  struct heap *heap;
+  struct worker *worker;
+};
 
 // Replies now, or once the resolving thread has done its part.
-void request_serve(struct collector *collector, struct client *client);
+void request_serve(const struct request_sources *sources, struct client *client);
 
 #endif

@@ -170,7 +170,7 @@ static void draw_heading(const struct screen *screen) {
   int64_t rss = 0;
   ARRAY_EACH(process, screen->recording->processes) {
     running += process->ending == NULL;
-    rss += process->ending == NULL ? resident_total(&process->footprint.last) : 0;
+    rss += process->ending == NULL ? rss_total(&process->footprint.last) : 0;
   }
   put(screen, 0, A_BOLD, "heapprof top  %s  %zu running%s  %s",
       format_duration(screen->recording->duration).text, running,

@@ -6,7 +6,7 @@
 
 #include "src/base/map.h"
 #include "src/common/hash.h"
-#include "src/symbols/module_files.h"
+#include "src/linux/module_files.h"
 #include "src/symbols/resolver.h"
 
 // The contents of a binary, which several paths may lead to. Each reader has its own: the debug

@@ -5,7 +5,7 @@
 #define SYMBOLS_BINARIES_H
 
 #include "include/heapprof_wire.h"
-#include "src/symbols/host_files.h"
+#include "src/linux/host_files.h"
 #include "src/symbols/source_line.h"
 
 struct binary_store;

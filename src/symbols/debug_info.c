@@ -2,8 +2,8 @@
 
 #include <dwarf.h>
 
-#include "src/symbols/split_units.h"
 #include "src/base/interner.h"
+#include "src/symbols/split_units.h"
 
 // Most functions are at the top of a unit or in a namespace, and most entries are inside types and
 // functions. So a unit is first read shallowly, and in full only if an address is not found.

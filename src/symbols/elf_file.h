@@ -6,8 +6,8 @@
 #include <gelf.h>
 
 #include "src/base/memory.h"
+#include "src/linux/host_files.h"
 #include "src/symbols/build_id.h"
-#include "src/symbols/host_files.h"
 
 // All zeros is closed.
 struct elf_file {

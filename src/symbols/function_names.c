@@ -2,9 +2,9 @@
 
 #include <dwarf.h>
 
+#include "src/base/interner.h"
 #include "src/common/hash.h"
 #include "src/symbols/demangle.h"
-#include "src/base/interner.h"
 
 enum { MAX_HOPS = 16 }; // references can form a loop in a damaged file
 

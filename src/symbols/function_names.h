@@ -6,9 +6,7 @@
 
 #include "src/base/interner.h"
 #include "src/base/map.h"
-#include "src/base/interner.h"
 #include "src/symbols/source_line.h"
-#include "src/base/interner.h"
 #include "src/symbols/symbol_table.h"
 
 // Nesting of DWARF entries past this is taken for damage.

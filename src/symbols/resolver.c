@@ -1,9 +1,9 @@
 #include "src/symbols/resolver.h"
 
+#include "src/base/interner.h"
 #include "src/common/hash.h"
 #include "src/symbols/debug_info.h"
 #include "src/symbols/fault_guard.h"
-#include "src/base/interner.h"
 
 struct answer {
   size_t count;
@@ -97,7 +97,7 @@ void resolver_free(struct resolver *resolver) {
   free(resolver);
 }
 
-struct question {
+struct lookup {
   struct resolver *resolver;
   uint64_t address;
   size_t count;
@@ -105,15 +105,15 @@ struct question {
 };
 
 static void look_up(void *context) {
-  struct question *question = context;
-  struct resolver *resolver = question->resolver;
-  struct symbol symbol = symbol_table_find(&resolver->symbols, question->address);
-  question->count = debug_info_resolve(&resolver->debug_info, &resolver->names, question->address,
-                                       symbol, question->lines);
-  if (question->count == 0 && symbol.name != NULL) {
-    question->lines[0] = (struct source_line){.file = ""};
-    function_names_get(&resolver->names, NULL, symbol, &question->lines[0]);
-    question->count = 1;
+  struct lookup *lookup = context;
+  struct resolver *resolver = lookup->resolver;
+  struct symbol symbol = symbol_table_find(&resolver->symbols, lookup->address);
+  lookup->count = debug_info_resolve(&resolver->debug_info, &resolver->names, lookup->address,
+                                     symbol, lookup->lines);
+  if (lookup->count == 0 && symbol.name != NULL) {
+    lookup->lines[0] = (struct source_line){.file = ""};
+    function_names_get(&resolver->names, NULL, symbol, &lookup->lines[0]);
+    lookup->count = 1;
   }
 }
 
@@ -122,12 +122,12 @@ size_t resolver_resolve(struct resolver *resolver, uint64_t address,
   struct answer *answer = map_find(&resolver->answers, hash_mix(address), NULL, NULL);
   if (answer == NULL) {
     struct source_line found[MAX_NESTING];
-    struct question question = {resolver, address, .lines = found};
-    if (resolver->problem != NULL || !read_safely(resolver, look_up, &question))
+    struct lookup lookup = {resolver, address, .lines = found};
+    if (resolver->problem != NULL || !read_safely(resolver, look_up, &lookup))
       return 0;
-    answer = must_alloc(1, sizeof *answer + question.count * sizeof *found);
-    answer->count = question.count;
-    memcpy(answer->lines, found, question.count * sizeof *found);
+    answer = must_alloc(1, sizeof *answer + lookup.count * sizeof *found);
+    answer->count = lookup.count;
+    memcpy(answer->lines, found, lookup.count * sizeof *found);
     map_add(&resolver->answers, hash_mix(address), answer);
   }
   *lines = answer->lines;

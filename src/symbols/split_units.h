@@ -4,7 +4,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "src/symbols/host_files.h"
+#include "src/linux/host_files.h"
 
 // The places where libdw looks for one unit. All zeros for a unit that is not split.
 struct split_files {

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#include "src/symbols/jit/code_table.h"
 #include "src/base/interner.h"
+#include "src/symbols/jit/code_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -7,8 +7,8 @@
 
 #include "src/base/files.h"
 #include "src/base/memory.h"
-#include "src/outputs/flight/cgroup.h"
-#include "src/outputs/flight/cgroup_tree.h"
+#include "src/linux/cgroup.h"
+#include "src/linux/cgroup_tree.h"
 #include "tests/unit/unit.h"
 
 static char folder_name[32];
@@ -113,11 +113,11 @@ TEST(a_kill_is_claimed_once_and_only_while_fresh) {
 }
 
 TEST(a_swinging_level_is_recorded_ever_more_rarely) {
-  struct mark mark = {0};
+  struct threshold threshold = {0};
   unsigned crossings = 0;
   for (uint64_t now = 0; now < 3600 * SECOND; now += 100 * MILLISECOND) {
-    assert_false(mark_is_crossed(&mark, 1000, 0, now));
-    crossings += mark_is_crossed(&mark, 1000, 1000, now);
+    assert_false(threshold_is_crossed(&threshold, 1000, 0, now));
+    crossings += threshold_is_crossed(&threshold, 1000, 1000, now);
   }
   assert_int_equal(crossings, 20); // ten in the first 511 s, and then one in 300 s
 }

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "src/symbols/jit/code_table.h"
 #include "src/base/interner.h"
+#include "src/symbols/jit/code_table.h"
 
 static struct interner strings;
 static struct code_table table;

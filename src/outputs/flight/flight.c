@@ -24,7 +24,7 @@ struct flight {
   struct memory_watch watch;
   size_t under_way;
   uint64_t period_due, poll_due;
-  struct mark heap_mark;
+  struct threshold heap_threshold;
   uint64_t peak_seen;
   bool has_warned_of_no_limit;
 
@@ -114,35 +114,36 @@ void flight_name_oom_kills(const struct heap *heap, struct profile *profile) {
   }
 }
 
-static void check_heap_mark(struct flight *flight, uint64_t now) {
+static void check_heap_threshold(struct flight *flight, uint64_t now) {
   const struct total *total = &flight->watch.heap->charged;
-  uint64_t height = flight->options->heap_mark;
+  uint64_t height = flight->options->heap_threshold;
   // A spike may have come and gone within one round. If it set a new peak, that view has it.
   bool is_past = total->bytes < height && total->peak_bytes > flight->peak_seen;
   uint64_t bytes = is_past ? total->peak_bytes : total->bytes;
   flight->peak_seen = total->peak_bytes;
-  if (mark_is_crossed(&flight->heap_mark, height, bytes, now))
+  if (threshold_is_crossed(&flight->heap_threshold, height, bytes, now))
     record(flight, "heap", (struct snapshot_request){.view = is_past ? VIEW_PEAK : VIEW_LIVE},
            must_format("the live heap reached %s, with --dump-at %s.",
                        format_size((int64_t)bytes).text, format_size((int64_t)height).text));
 }
 
 static void warn_if_no_limit(struct flight *flight) {
-  if (flight->options->limit_mark == 0 || flight->watch.has_seen_limit ||
+  if (flight->options->limit_threshold == 0 || flight->watch.has_seen_limit ||
       flight->has_warned_of_no_limit || flight->watch.images_seen == 0)
     return;
   flight->has_warned_of_no_limit = true;
   say(PROFILE_WARNING "no profiled process is in a cgroup with a memory limit that can be seen\n"
                       "from here, so --dump-at %g%% has nothing to go by. Set a limit, or give a "
                       "size.",
-      100 * flight->options->limit_mark);
+      100 * flight->options->limit_threshold);
 }
 
-static void check_limit_mark(struct flight *flight, uint64_t now) {
+static void check_limit_threshold(struct flight *flight, uint64_t now) {
   struct memory_watch *watch = &flight->watch;
   struct crossing crossing;
   uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-  bool has_crossed = memory_watch_find_crossing(watch, flight->options->limit_mark, now, &crossing);
+  bool has_crossed =
+      memory_watch_find_crossing(watch, flight->options->limit_threshold, now, &crossing);
   uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
   flight->poll_due = now + max_u64(LIMIT_POLL, PAUSE_PER_POLL * cost);
   if (has_crossed)
@@ -159,10 +160,10 @@ static void check_limit_mark(struct flight *flight, uint64_t now) {
 void flight_round(struct flight *flight, uint64_t now) {
   const struct flight_options *options = flight->options;
   memory_watch_round(&flight->watch, now);
-  if (options->heap_mark != 0)
-    check_heap_mark(flight, now);
-  if (options->limit_mark != 0 && now >= flight->poll_due)
-    check_limit_mark(flight, now);
+  if (options->heap_threshold != 0)
+    check_heap_threshold(flight, now);
+  if (options->limit_threshold != 0 && now >= flight->poll_due)
+    check_limit_threshold(flight, now);
   if (options->period != 0 && flight->under_way == 0 &&
       clock_take_turn(&flight->period_due, options->period, now) && flight->watch.heap->running > 0)
     record(flight, REASON_PERIODIC, (struct snapshot_request){.view = VIEW_LIVE}, NULL);

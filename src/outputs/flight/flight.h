@@ -1,5 +1,5 @@
-// The flight recorder: writes a snapshot in each period, when memory reaches a mark, and after an
-// OOM kill. For the draining thread.
+// The flight recorder: writes a snapshot in each period, when memory reaches a threshold, and after
+// an OOM kill. For the draining thread.
 #ifndef OUTPUTS_FLIGHT_FLIGHT_H
 #define OUTPUTS_FLIGHT_FLIGHT_H
 
@@ -10,8 +10,8 @@
 // Each is off at 0.
 struct flight_options {
   uint64_t period, keep;
-  uint64_t heap_mark; // live bytes of all processes
-  double limit_mark;  // part of a cgroup's limit
+  uint64_t heap_threshold; // live bytes of all processes
+  double limit_threshold;  // part of a cgroup's limit
 };
 
 struct flight_counts {

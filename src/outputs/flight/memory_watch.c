@@ -1,23 +1,17 @@
 #include "src/outputs/flight/memory_watch.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
-#include "src/base/files.h"
 
 // Processes are moved just after they start, if ever, so looks grow rarer with age.
 #define FIRST_LOOK_AGAIN (20 * MILLISECOND)
 #define LONGEST_LOOK_AGAIN (30 * SECOND)
 
-enum { LARGEST_MOUNTINFO = 16 << 20 };
-
 void memory_watch_start(struct memory_watch *watch) {
-  char *mountinfo = file_text(AT_FDCWD, "/proc/self/mountinfo", LARGEST_MOUNTINFO);
-  watch->mount = cgroup_mount_parse(mountinfo);
-  free(mountinfo);
+  watch->mount = cgroup_mount_find();
   watch->own = cgroup_tree_add(&watch->tree, cgroup_open(&watch->mount, getpid()));
   watch->refresh_at = clock_now() + SECOND;
 }
@@ -63,9 +57,9 @@ static void see_off(struct memory_watch *watch, struct watched_process *watched,
 
 void memory_watch_round(struct memory_watch *watch, uint64_t now) {
   const struct heap *heap = watch->heap;
-  size_t arrivals = heap->images_seen - watch->images_seen, kept = 0;
+  size_t newcomers = heap->images_seen - watch->images_seen, kept = 0;
   watch->images_seen = heap->images_seen;
-  for (size_t i = heap->processes.count - arrivals; i < heap->processes.count; i++)
+  for (size_t i = heap->processes.count - newcomers; i < heap->processes.count; i++)
     if (heap->processes.items[i]->identity.pid != 0)
       ARRAY_ADD(watch->processes, (struct watched_process){.process = heap->processes.items[i]});
   ARRAY_EACH(watched, watch->processes) {
@@ -82,12 +76,12 @@ void memory_watch_round(struct memory_watch *watch, uint64_t now) {
     cgroup_tree_refresh(&watch->tree, now);
 }
 
-// Returns the use, if it has just crossed the mark, and otherwise 0.
+// Returns the use, if it has just crossed the threshold, and otherwise 0.
 static uint64_t use_if_crossed(struct cgroup_node *node, double fraction, uint64_t now) {
   uint64_t height = (uint64_t)((double)node->limit * fraction), usage = cgroup_usage(node->fd);
-  if (usage >= mark_floor(height))
+  if (usage >= threshold_floor(height))
     usage -= min_u64(cgroup_file_cache(node->fd), usage);
-  return mark_is_crossed(&node->mark, height, usage, now) ? usage : 0;
+  return threshold_is_crossed(&node->threshold, height, usage, now) ? usage : 0;
 }
 
 bool memory_watch_find_crossing(struct memory_watch *watch, double fraction, uint64_t now,

@@ -4,8 +4,8 @@
 #define OUTPUTS_FLIGHT_MEMORY_WATCH_H
 
 #include "src/heap/heap.h"
-#include "src/outputs/flight/cgroup.h"
-#include "src/outputs/flight/cgroup_tree.h"
+#include "src/linux/cgroup.h"
+#include "src/linux/cgroup_tree.h"
 
 struct watched_process {
   struct process *process;

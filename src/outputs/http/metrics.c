@@ -1,13 +1,11 @@
 #include "src/outputs/http/metrics.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "src/base/clock.h"
 #include "src/base/text.h"
 #include "src/common/hash.h"
-#include "src/model/resident.h"
-#include "src/symbols/host_files.h"
+#include "src/linux/rss_reader.h"
 
 // Programs with smaller heaps than so many others share one series.
 enum { MOST_PROGRAMS = 100 };
@@ -19,7 +17,7 @@ struct program {
   uint64_t processes, live_bytes, live_objects;
 };
 
-struct census {
+struct summary {
   ARRAY(struct program *) programs;
   struct map by_name;
   struct amount allocated;
@@ -30,31 +28,31 @@ static bool has_name(const void *program, const void *name) {
   return strcmp(((const struct program *)program)->name, name) == 0;
 }
 
-static struct program *program_named(struct census *census, const char *raw_name) {
+static struct program *program_named(struct summary *summary, const char *raw_name) {
   char *name = text_clean(raw_name);
   uint64_t hash = hash_bytes(name, strlen(name));
-  struct program *program = map_find(&census->by_name, hash, has_name, name);
+  struct program *program = map_find(&summary->by_name, hash, has_name, name);
   if (program != NULL) {
     free(name);
     return program;
   }
   program = must_copy(&(struct program){.name = name}, sizeof *program);
-  map_add(&census->by_name, hash, program);
-  ARRAY_ADD(census->programs, program);
+  map_add(&summary->by_name, hash, program);
+  ARRAY_ADD(summary->programs, program);
   return program;
 }
 
-static void count_process(struct census *census, const struct process *process) {
+static void count_process(struct summary *summary, const struct process *process) {
   struct amount live = {0, 0};
   ARRAY_EACH(tally, process->tallies.all) {
-    census->allocated = amount_plus(census->allocated, (*tally)->allocated);
+    summary->allocated = amount_plus(summary->allocated, (*tally)->allocated);
     live = amount_plus(live, (*tally)->charged.now);
   }
-  census->lost_events += process->blind.skipped + process->blind.lost;
+  summary->lost_events += process->blind.skipped + process->blind.lost;
   if (process->state != PROCESS_RUNNING)
     return;
-  census->out_of_date += process->blind.out_of_date;
-  struct program *program = program_named(census, process->name);
+  summary->out_of_date += process->blind.out_of_date;
+  struct program *program = program_named(summary, process->name);
   program->processes++;
   program->live_bytes += live.bytes;
   program->live_objects += live.objects;
@@ -68,14 +66,14 @@ static int largest_first(const void *left, const void *right) {
 }
 
 // Leaves the programs that it merges with no processes.
-static void merge_smallest(struct census *census) {
-  size_t count = census->programs.count;
+static void merge_smallest(struct summary *summary) {
+  size_t count = summary->programs.count;
   if (count <= MOST_PROGRAMS)
     return;
-  qsort(census->programs.items, count, sizeof *census->programs.items, largest_first);
-  struct program *other = program_named(census, OTHER_PROGRAMS);
+  qsort(summary->programs.items, count, sizeof *summary->programs.items, largest_first);
+  struct program *other = program_named(summary, OTHER_PROGRAMS);
   for (size_t i = MOST_PROGRAMS; i < count; i++) {
-    struct program *program = census->programs.items[i];
+    struct program *program = summary->programs.items[i];
     if (program == other)
       continue;
     other->processes += program->processes;
@@ -90,10 +88,10 @@ static void describe(FILE *out, const char *name, const char *help) {
           strstr(name, "_total") != NULL ? "counter" : "gauge");
 }
 
-static void print_by_program(FILE *out, const struct census *census, const char *name,
+static void print_by_program(FILE *out, const struct summary *summary, const char *name,
                              const char *help, size_t field) {
   describe(out, name, help);
-  ARRAY_EACH(program, census->programs) {
+  ARRAY_EACH(program, summary->programs) {
     if ((*program)->processes == 0)
       continue;
     fprintf(out, "heapprof_%s{process=\"", name);
@@ -103,16 +101,8 @@ static void print_by_program(FILE *out, const struct census *census, const char 
   }
 }
 
-static uint64_t own_memory(void) {
-  struct resident resident = {0};
-  int proc = open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC);
-  resident_read(proc, &resident);
-  descriptor_close(&proc);
-  return (uint64_t)resident.anonymous;
-}
-
 static void print_totals(FILE *out, const struct metric_sources *sources,
-                         const struct census *census) {
+                         const struct summary *summary) {
   const struct heap *heap = sources->heap;
   const struct {
     const char *name, *help;
@@ -121,12 +111,12 @@ static void print_totals(FILE *out, const struct metric_sources *sources,
       {"processes", "Profiled processes that are running.", heap->running},
       {"live_bytes", "Estimated live heap of all running processes.", heap->charged.bytes},
       {"peak_bytes", "The highest that the live heap has been.", heap->charged.peak_bytes},
-      {"allocated_bytes_total", "Estimated bytes allocated.", census->allocated.bytes},
-      {"allocated_objects_total", "Estimated blocks allocated.", census->allocated.objects},
+      {"allocated_bytes_total", "Estimated bytes allocated.", summary->allocated.bytes},
+      {"allocated_objects_total", "Estimated blocks allocated.", summary->allocated.objects},
       {"events_total", "Sampled allocations and frees received.", heap->events},
-      {"lost_events_total", "Events that processes could not send.", census->lost_events},
+      {"lost_events_total", "Events that processes could not send.", summary->lost_events},
       {"out_of_date_processes", "Running processes that lost events and have not caught up.",
-       census->out_of_date},
+       summary->out_of_date},
       {"refused_connections_total", "Processes that were turned away.", heap->refused},
       {"oom_kills_total", "Profiled processes that the OOM killer ended.",
        sources->flight->oom_kills},
@@ -137,7 +127,7 @@ static void print_totals(FILE *out, const struct metric_sources *sources,
       {"push_drops_total", "Profiles that were given up on.", sources->push->dropped},
       {"push_queue_bytes", "Profiles that wait to be pushed.", sources->push->queued_bytes},
       {"collector_memory_bytes", "The collector's own resident memory, without mapped files.",
-       own_memory()},
+       (uint64_t)rss_own_anonymous()},
   };
   for (size_t i = 0; i < COUNT_OF(totals); i++) {
     describe(out, totals[i].name, totals[i].help);
@@ -153,23 +143,23 @@ static void print_totals(FILE *out, const struct metric_sources *sources,
 char *metrics_render(const struct metric_sources *sources, size_t *size) {
   char *text = NULL;
   FILE *out = must_open_text(&text, size);
-  struct census census = {0};
+  struct summary summary = {0};
   ARRAY_EACH(process, sources->heap->processes)
-    count_process(&census, *process);
-  merge_smallest(&census);
-  print_totals(out, sources, &census);
-  print_by_program(out, &census, "process_live_bytes", "Estimated live heap, by process name.",
+    count_process(&summary, *process);
+  merge_smallest(&summary);
+  print_totals(out, sources, &summary);
+  print_by_program(out, &summary, "process_live_bytes", "Estimated live heap, by process name.",
                    offsetof(struct program, live_bytes));
-  print_by_program(out, &census, "process_live_objects", "Estimated live blocks, by process name.",
+  print_by_program(out, &summary, "process_live_objects", "Estimated live blocks, by process name.",
                    offsetof(struct program, live_objects));
-  print_by_program(out, &census, "process_instances", "Running processes, by name.",
+  print_by_program(out, &summary, "process_instances", "Running processes, by name.",
                    offsetof(struct program, processes));
   must_close_text(out);
-  ARRAY_EACH(program, census.programs) {
+  ARRAY_EACH(program, summary.programs) {
     free((*program)->name);
     free(*program);
   }
-  free(census.programs.items);
-  map_clear(&census.by_name);
+  free(summary.programs.items);
+  map_clear(&summary.by_name);
   return text;
 }

@@ -1,4 +1,4 @@
-// Answers the HTTP server's questions from the heap. For the draining thread.
+// Answers the HTTP server's requests from the heap. For the draining thread.
 #ifndef OUTPUTS_HTTP_PAGES_H
 #define OUTPUTS_HTTP_PAGES_H
 

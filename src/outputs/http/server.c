@@ -12,7 +12,7 @@
 #include "src/base/text.h"
 
 // Together these bound the memory that clients can tie up.
-enum { MOST_CONNECTIONS = 512, MOST_QUESTIONS = 64, REQUEST_MEMORY = 32 << 10, IDLE_SECONDS = 20 };
+enum { MOST_CONNECTIONS = 512, MOST_REQUESTS = 64, REQUEST_MEMORY = 32 << 10, IDLE_SECONDS = 20 };
 
 #define MHD_FUNCTIONS(X)                                                                           \
   X(MHD_start_daemon)                                                                              \
@@ -32,7 +32,7 @@ static struct { MHD_FUNCTIONS(LIBRARY_POINTER) } library;
 
 // One request. While its connection is suspended, the server's thread leaves it alone.
 struct exchange {
-  struct question question;
+  struct http_request request;
   struct MHD_Connection *connection;
   int socket;
   bool is_counted;
@@ -42,7 +42,7 @@ struct exchange {
 struct http_server {
   const struct http_options *options;
   struct MHD_Daemon *daemon;
-  size_t questions;      // asked, and not yet sent in full; for the server's thread
+  size_t requests;       // asked, and not yet sent in full; for the server's thread
   pthread_mutex_t mutex; // guards the rest
   struct exchange *waiting;
   bool stopping;
@@ -82,21 +82,22 @@ static bool is_authorized(struct MHD_Connection *connection, const char *token) 
 static bool admit(const struct http_options *options, struct exchange *exchange,
                   const char *method) {
   struct MHD_Connection *connection = exchange->connection;
-  struct question *question = &exchange->question;
+  struct http_request *request = &exchange->request;
   const char *host = header(connection, MHD_HTTP_HEADER_HOST);
   const char *length = header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
   // Otherwise any web page could read us, by pointing a name of its own at 127.0.0.1.
   if (host != NULL && http_address_is_loopback(&options->address) && !http_host_is_loopback(host))
-    return question_refuse(question, HTTP_FORBIDDEN,
-                           "On loopback, the Host header must be localhost or a loopback address.");
+    return http_request_refuse(
+        request, HTTP_FORBIDDEN,
+        "On loopback, the Host header must be localhost or a loopback address.");
   if (options->token != NULL && !is_authorized(connection, options->token))
-    return question_refuse(question, HTTP_UNAUTHORIZED,
-                           "Send the token as a bearer token, or as the password of any user.");
+    return http_request_refuse(request, HTTP_UNAUTHORIZED,
+                               "Send the token as a bearer token, or as the password of any user.");
   if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
-    return question_refuse(question, HTTP_BAD_METHOD, "Use GET.");
+    return http_request_refuse(request, HTTP_BAD_METHOD, "Use GET.");
   if ((length != NULL && strcmp(length, "0") != 0) ||
       header(connection, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL)
-    return question_refuse(question, HTTP_TOO_LARGE, "Send no body.");
+    return http_request_refuse(request, HTTP_TOO_LARGE, "Send no body.");
   return true;
 }
 
@@ -113,7 +114,7 @@ static enum MHD_Result send_answer(struct exchange *exchange) {
       {HTTP_BAD_METHOD, "Allow", "GET, HEAD"},
       {HTTP_UNAVAILABLE, "Retry-After", "1"},
   };
-  const struct answer *answer = &exchange->question.answer;
+  const struct answer *answer = &exchange->request.answer;
   struct MHD_Response *response =
       library.MHD_create_response_from_buffer(answer->size, answer->body, MHD_RESPMEM_PERSISTENT);
   if (response == NULL)
@@ -132,11 +133,11 @@ static bool hand_over(struct http_server *server, struct exchange *exchange) {
   exchange->socket =
       library.MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
           ->connect_fd;
-  exchange->question.asked_at = clock_now();
+  exchange->request.asked_at = clock_now();
   pthread_mutex_lock(&server->mutex);
-  bool has_room = !server->stopping && server->questions < MOST_QUESTIONS;
+  bool has_room = !server->stopping && server->requests < MOST_REQUESTS;
   if (has_room) {
-    server->questions++;
+    server->requests++;
     exchange->is_counted = true;
     library.MHD_suspend_connection(exchange->connection);
     struct exchange **end = &server->waiting;
@@ -145,8 +146,8 @@ static bool hand_over(struct http_server *server, struct exchange *exchange) {
     *end = exchange;
   }
   pthread_mutex_unlock(&server->mutex);
-  return has_room || question_refuse(&exchange->question, HTTP_UNAVAILABLE,
-                                     "Too many requests are under way. Try again.");
+  return has_room || http_request_refuse(&exchange->request, HTTP_UNAVAILABLE,
+                                         "Too many requests are under way. Try again.");
 }
 
 // Called once the headers are in, again at the end of the request, and again on resuming.
@@ -162,8 +163,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     exchange->connection = connection;
     return admit(server->options, exchange, method) ? MHD_YES : send_answer(exchange);
   }
-  if (exchange->question.answer.status == 0 &&
-      question_parse(&exchange->question, path, parameter, connection) &&
+  if (exchange->request.answer.status == 0 &&
+      http_request_parse(&exchange->request, path, parameter, connection) &&
       hand_over(server, exchange))
     return MHD_YES;
   return send_answer(exchange);
@@ -175,8 +176,8 @@ static void on_finished(void *context, __attribute__((unused)) struct MHD_Connec
   struct exchange *exchange = *state;
   if (exchange == NULL)
     return;
-  server->questions -= exchange->is_counted;
-  free(exchange->question.answer.body);
+  server->requests -= exchange->is_counted;
+  free(exchange->request.answer.body);
   free(exchange);
   *state = NULL;
 }
@@ -216,22 +217,22 @@ struct http_server *http_server_start(const struct http_options *options) {
   return NULL;
 }
 
-struct question *http_server_next(struct http_server *server, uint64_t time) {
+struct http_request *http_server_next(struct http_server *server, uint64_t time) {
   pthread_mutex_lock(&server->mutex);
   struct exchange *exchange = server->waiting;
-  bool is_due = exchange != NULL && exchange->question.asked_at < time;
+  bool is_due = exchange != NULL && exchange->request.asked_at < time;
   if (is_due)
     server->waiting = exchange->next;
   pthread_mutex_unlock(&server->mutex);
-  return is_due ? &exchange->question : NULL;
+  return is_due ? &exchange->request : NULL;
 }
 
-void http_server_reply(struct question *question) {
-  library.MHD_resume_connection(OWNER_OF(question, struct exchange, question)->connection);
+void http_server_reply(struct http_request *request) {
+  library.MHD_resume_connection(OWNER_OF(request, struct exchange, request)->connection);
 }
 
-bool http_client_has_left(const struct question *question) {
-  int socket = OWNER_OF(question, const struct exchange, question)->socket;
+bool http_client_has_left(const struct http_request *request) {
+  int socket = OWNER_OF(request, const struct exchange, request)->socket;
   return poll(&(struct pollfd){.fd = socket, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
@@ -239,9 +240,9 @@ void http_server_stop(struct http_server *server) {
   pthread_mutex_lock(&server->mutex);
   server->stopping = true;
   pthread_mutex_unlock(&server->mutex);
-  for (struct question *question; (question = http_server_next(server, UINT64_MAX)) != NULL;) {
-    question_refuse(question, HTTP_UNAVAILABLE, "The collector is stopping.");
-    http_server_reply(question);
+  for (struct http_request *request; (request = http_server_next(server, UINT64_MAX)) != NULL;) {
+    http_request_refuse(request, HTTP_UNAVAILABLE, "The collector is stopping.");
+    http_server_reply(request);
   }
   library.MHD_stop_daemon(server->daemon);
   free(server);

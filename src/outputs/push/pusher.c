@@ -18,9 +18,9 @@ static void pack(struct snapshot_job *job) {
   struct pusher *pusher = OWNER_OF(job, struct pusher, job);
   const struct snapshot *current = job->snapshot, *previous = pusher->previous;
   uint64_t span = current->duration - (previous != NULL ? previous->duration : 0);
-  struct parcel parcel = {.from = current->wall_time - span, .until = current->wall_time};
-  parcel.profile = payload_encode(current, previous, &parcel.size);
-  sender_add(pusher->sender, parcel);
+  struct upload upload = {.from = current->wall_time - span, .until = current->wall_time};
+  upload.profile = payload_encode(current, previous, &upload.size);
+  sender_add(pusher->sender, upload);
 }
 
 static void move_on(struct snapshot_job *job) {

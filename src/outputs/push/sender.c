@@ -24,21 +24,21 @@ struct sender {
 
   pthread_mutex_t mutex; // guards the rest
   pthread_cond_t changed;
-  struct parcel *queue; // oldest first
+  struct upload *queue; // oldest first
   size_t queued;
 };
 
-static void discard(struct parcel *parcel) {
-  free(parcel->profile);
-  free(parcel);
+static void discard(struct upload *upload) {
+  free(upload->profile);
+  free(upload);
 }
 
-static struct parcel *dequeue(struct sender *sender) {
-  struct parcel *parcel = sender->queue;
-  sender->queue = parcel->next;
+static struct upload *dequeue(struct sender *sender) {
+  struct upload *upload = sender->queue;
+  sender->queue = upload->next;
   sender->queued--;
-  sender->counts->queued_bytes -= parcel->size;
-  return parcel;
+  sender->counts->queued_bytes -= upload->size;
+  return upload;
 }
 
 static void drop_oldest(struct sender *sender) {
@@ -46,20 +46,20 @@ static void drop_oldest(struct sender *sender) {
   sender->counts->dropped++;
 }
 
-static void enqueue(struct sender *sender, struct parcel *parcel, struct parcel **place) {
-  parcel->next = *place;
-  *place = parcel;
+static void enqueue(struct sender *sender, struct upload *upload, struct upload **place) {
+  upload->next = *place;
+  *place = upload;
   sender->queued++;
-  sender->counts->queued_bytes += parcel->size;
+  sender->counts->queued_bytes += upload->size;
   while (sender->queue != NULL &&
          (sender->queued > MOST_QUEUED || sender->counts->queued_bytes > MOST_QUEUED_BYTES))
     drop_oldest(sender);
 }
 
 // Speaks once when trouble starts and once when it ends. Returns when to try next.
-static uint64_t take_receipt(struct sender *sender, const struct receipt *receipt) {
+static uint64_t take_result(struct sender *sender, const struct upload_result *result) {
   const struct push_settings *settings = sender->settings;
-  if (receipt->outcome == UPLOAD_ACCEPTED) {
+  if (result->outcome == UPLOAD_ACCEPTED) {
     uint64_t dropped = sender->counts->dropped;
     if (sender->pause != 0 || dropped != sender->drops_reported)
       say("pushing to %s works again; %lu profiles were dropped.", settings->url,
@@ -70,13 +70,13 @@ static uint64_t take_receipt(struct sender *sender, const struct receipt *receip
   }
   if (sender->pause == 0)
     say("cannot push to %s: %s.\nProfiling goes on, and pushing resumes when it can.",
-        settings->url, receipt->problem);
+        settings->url, result->problem);
   sender->counts->failures++;
   uint64_t longest = min_u64(settings->period, LONGEST_PAUSE);
   sender->pause = min_u64(max_u64(2 * sender->pause, FIRST_PAUSE), longest);
-  if (receipt->outcome == UPLOAD_REFUSED)
+  if (result->outcome == UPLOAD_REFUSED)
     return 0;
-  return clock_now() + max_u64(sender->pause, min_u64(receipt->retry_after, LONGEST_RETRY_AFTER));
+  return clock_now() + max_u64(sender->pause, min_u64(result->retry_after, LONGEST_RETRY_AFTER));
 }
 
 // Returns false once it is time to stop. The mutex is held.
@@ -95,19 +95,19 @@ static void *send_all(void *argument) {
   struct sender *sender = argument;
   pthread_mutex_lock(&sender->mutex);
   for (uint64_t next_turn = 0; wait_for_turn(sender, next_turn);) {
-    struct parcel *parcel = dequeue(sender);
+    struct upload *upload = dequeue(sender);
     bool is_stopping = sender->deadline != NEVER;
     pthread_mutex_unlock(&sender->mutex);
-    struct receipt receipt = push_target_upload(sender->target, parcel);
-    next_turn = take_receipt(sender, &receipt);
+    struct upload_result result = push_target_upload(sender->target, upload);
+    next_turn = take_result(sender, &result);
     pthread_mutex_lock(&sender->mutex);
-    if (receipt.outcome == UPLOAD_WORTH_RETRYING && ++parcel->attempts < MOST_ATTEMPTS) {
-      enqueue(sender, parcel, &sender->queue);
+    if (result.outcome == UPLOAD_WORTH_RETRYING && ++upload->attempts < MOST_ATTEMPTS) {
+      enqueue(sender, upload, &sender->queue);
     } else {
-      sender->counts->dropped += receipt.outcome != UPLOAD_ACCEPTED;
-      discard(parcel);
+      sender->counts->dropped += result.outcome != UPLOAD_ACCEPTED;
+      discard(upload);
     }
-    if (is_stopping && receipt.outcome == UPLOAD_WORTH_RETRYING)
+    if (is_stopping && result.outcome == UPLOAD_WORTH_RETRYING)
       break;
   }
   pthread_mutex_unlock(&sender->mutex);
@@ -132,12 +132,12 @@ struct sender *sender_start(const struct push_settings *settings, struct push_co
   return NULL;
 }
 
-void sender_add(struct sender *sender, struct parcel parcel) {
+void sender_add(struct sender *sender, struct upload upload) {
   pthread_mutex_lock(&sender->mutex);
-  struct parcel **end = &sender->queue;
+  struct upload **end = &sender->queue;
   while (*end != NULL)
     end = &(*end)->next;
-  enqueue(sender, must_copy(&parcel, sizeof parcel), end);
+  enqueue(sender, must_copy(&upload, sizeof upload), end);
   pthread_cond_signal(&sender->changed);
   pthread_mutex_unlock(&sender->mutex);
 }

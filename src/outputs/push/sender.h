@@ -14,8 +14,8 @@ struct sender;
 // Both arguments must outlast the sender. Says why if it fails, and returns NULL.
 struct sender *sender_start(const struct push_settings *settings, struct push_counts *counts);
 
-// Takes over the parcel's profile. Never waits: a full queue drops its oldest.
-void sender_add(struct sender *sender, struct parcel parcel);
+// Takes over the upload's profile. Never waits: a full queue drops its oldest.
+void sender_add(struct sender *sender, struct upload upload);
 
 // Sends what is queued, until the first failure or for a few seconds at most.
 void sender_stop(struct sender *sender);

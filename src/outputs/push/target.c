@@ -119,40 +119,40 @@ void push_target_close(struct push_target *target) {
 }
 
 // A server may echo our headers in any encoding, so once we send a secret it is never quoted.
-static void describe_status(struct push_target *target, long status, struct receipt *receipt) {
+static void describe_status(struct push_target *target, long status, struct upload_result *result) {
   char *const *secrets = target->settings->credentials;
   target->reply[strcspn(target->reply, "\r\n")] = '\0';
   bool quotes = target->reply[0] != '\0' && !secrets[PUSH_TOKEN] && !secrets[PUSH_PASSWORD];
-  snprintf(receipt->problem, sizeof receipt->problem, "it answered %ld%s%s%s", status,
+  snprintf(result->problem, sizeof result->problem, "it answered %ld%s%s%s", status,
            status == 401 || status == 403 ? " (check the credentials and the tenant)" : "",
            quotes ? ": " : "", quotes ? target->reply : "");
 }
 
-struct receipt push_target_upload(struct push_target *target, const struct parcel *parcel) {
-  char *url = must_format("%s&from=%lu&until=%lu", target->url, parcel->from / SECOND,
-                          (parcel->until + SECOND - 1) / SECOND);
+struct upload_result push_target_upload(struct push_target *target, const struct upload *upload) {
+  char *url = must_format("%s&from=%lu&until=%lu", target->url, upload->from / SECOND,
+                          (upload->until + SECOND - 1) / SECOND);
   SET(target, CURLOPT_URL, url);
   free(url);
-  SET(target, CURLOPT_POSTFIELDSIZE, (long)parcel->size);
-  SET(target, CURLOPT_POSTFIELDS, parcel->profile);
+  SET(target, CURLOPT_POSTFIELDSIZE, (long)upload->size);
+  SET(target, CURLOPT_POSTFIELDS, upload->profile);
   target->reply[0] = '\0';
-  struct receipt receipt = {.outcome = UPLOAD_WORTH_RETRYING};
-  CURLcode result = library.curl_easy_perform(target->curl);
-  if (result != CURLE_OK) {
-    snprintf(receipt.problem, sizeof receipt.problem, "%s",
-             result == CURLE_ABORTED_BY_CALLBACK ? "it did not answer in time"
-                                                 : library.curl_easy_strerror(result));
-    return receipt;
+  struct upload_result result = {.outcome = UPLOAD_WORTH_RETRYING};
+  CURLcode code = library.curl_easy_perform(target->curl);
+  if (code != CURLE_OK) {
+    snprintf(result.problem, sizeof result.problem, "%s",
+             code == CURLE_ABORTED_BY_CALLBACK ? "it did not answer in time"
+                                               : library.curl_easy_strerror(code));
+    return result;
   }
   long status = 0;
   curl_off_t seconds = 0;
   GET(target, CURLINFO_RESPONSE_CODE, &status);
   GET(target, CURLINFO_RETRY_AFTER, &seconds);
-  receipt.retry_after = seconds > 0 ? min_u64((uint64_t)seconds, UINT32_MAX) * SECOND : 0;
+  result.retry_after = seconds > 0 ? min_u64((uint64_t)seconds, UINT32_MAX) * SECOND : 0;
   if (status / 100 == 2)
-    receipt.outcome = UPLOAD_ACCEPTED;
+    result.outcome = UPLOAD_ACCEPTED;
   else if (status != 408 && status != 429 && status < 500)
-    receipt.outcome = UPLOAD_REFUSED;
-  describe_status(target, status, &receipt);
-  return receipt;
+    result.outcome = UPLOAD_REFUSED;
+  describe_status(target, status, &result);
+  return result;
 }

@@ -6,15 +6,15 @@
 
 #include "src/outputs/push/settings.h"
 
-struct parcel {
+struct upload {
   void *profile; // gzipped pprof
   size_t size;
   uint64_t from, until; // wall clock
   unsigned attempts;
-  struct parcel *next;
+  struct upload *next;
 };
 
-struct receipt {
+struct upload_result {
   enum { UPLOAD_ACCEPTED, UPLOAD_WORTH_RETRYING, UPLOAD_REFUSED } outcome;
   uint64_t retry_after; // as the server asks; 0 if it does not
   char problem[320];    // holds no secret
@@ -29,6 +29,6 @@ struct push_target *push_target_open(const struct push_settings *settings,
 void push_target_close(struct push_target *target);
 
 // Waits for the network.
-struct receipt push_target_upload(struct push_target *target, const struct parcel *parcel);
+struct upload_result push_target_upload(struct push_target *target, const struct upload *upload);
 
 #endif

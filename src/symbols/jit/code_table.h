@@ -5,9 +5,7 @@
 
 #include "src/base/interner.h"
 #include "src/base/map.h"
-#include "src/base/interner.h"
 #include "src/symbols/range_table.h"
-#include "src/base/interner.h"
 #include "src/symbols/source_line.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef SYMBOLS_JIT_GROWING_FILE_H
 #define SYMBOLS_JIT_GROWING_FILE_H
 
-#include "src/symbols/host_files.h"
+#include "src/linux/host_files.h"
 #include "src/symbols/jit/code_table.h"
 
 enum { GROWING_FILE_CHUNK = 1 << 20 };

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/symbols/host_process.h"
+#include "src/linux/host_process.h"
 
 void jit_files_open(struct jit_files *files, const struct host_identity *host) {
   *files = (struct jit_files){*host, host->reader.uid, host_process_open(host), -1, -1, 0};

@@ -2,7 +2,7 @@
 #ifndef SYMBOLS_JIT_JIT_FILES_H
 #define SYMBOLS_JIT_JIT_FILES_H
 
-#include "src/symbols/host_files.h"
+#include "src/linux/host_files.h"
 
 struct jit_files {
   struct host_identity host;

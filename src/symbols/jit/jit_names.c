@@ -1,10 +1,10 @@
 #include "src/symbols/jit/jit_names.h"
 
+#include "src/base/interner.h"
 #include "src/symbols/jit/growing_file.h"
 #include "src/symbols/jit/jit_files.h"
 #include "src/symbols/jit/jitdump.h"
 #include "src/symbols/jit/perf_map.h"
-#include "src/base/interner.h"
 
 _Static_assert((int)GROWING_FILE_CHUNK >= JITDUMP_MAX_RECORD, "a chunk must hold any record");
 

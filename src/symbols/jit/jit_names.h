@@ -3,7 +3,7 @@
 #ifndef SYMBOLS_JIT_JIT_NAMES_H
 #define SYMBOLS_JIT_JIT_NAMES_H
 
-#include "src/symbols/host_files.h"
+#include "src/linux/host_files.h"
 #include "src/symbols/source_line.h"
 
 struct jit_names;

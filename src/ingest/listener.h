@@ -1,0 +1,36 @@
+// Lets connections in: accepts them on the socket and through fork sockets, reads their first
+// bytes, checks who they are, and hands them on as hosts or as clients.
+#ifndef INGEST_LISTENER_H
+#define INGEST_LISTENER_H
+
+#include "src/ingest/host_set.h"
+
+enum { MOST_HOSTS = 16384, MOST_PENDING = 1024 };
+
+struct listener {
+  struct loop *loop;
+  const struct access_policy *policy;
+  struct host_set *hosts;
+  // Gets, and takes over, the socket of each client of the control protocol.
+  void (*on_client)(struct listener *listener, int socket, const struct credentials *credentials,
+                    bool admitted);
+  size_t most_hosts; // fewer than MOST_HOSTS if descriptors are short
+
+  struct watcher socket;
+  int spare_fd; // given up for a moment, to turn a connection away when there is no other
+  ARRAY(struct pending_connection *) pending;
+  ARRAY(struct fork_socket *) fork_sockets;
+  struct map refused_images; // only the keys matter
+};
+
+// The first four fields are set. Takes over `socket`.
+bool listener_open(struct listener *listener, int socket);
+void listener_close(struct listener *listener);
+
+// Forgets connections that have been handed on, and hangs up on those that are slow to speak.
+void listener_tidy(struct listener *listener, uint64_t now);
+
+// Whether a process may be about to become a host.
+bool listener_is_busy(const struct listener *listener);
+
+#endif

@@ -1,0 +1,34 @@
+// Who is at the other end of a socket, and acting with their rights.
+#ifndef LINUX_CREDENTIALS_H
+#define LINUX_CREDENTIALS_H
+
+#include <sys/types.h>
+
+#include "src/common/basics.h"
+
+enum { CREDENTIALS_MAX_GROUPS = 64 };
+
+struct credentials {
+  uid_t uid;
+  gid_t gid;
+  size_t group_count;
+  gid_t groups[CREDENTIALS_MAX_GROUPS];
+};
+
+struct peer {
+  pid_t pid; // 0 if it is in a pid namespace that the collector cannot see
+  struct credentials credentials;
+};
+
+// For one thread.
+bool peer_identify(int socket, struct peer *peer);
+
+// Whether `reader` may see all that the collector may: its own user, or root.
+bool reader_is_trusted(const struct credentials *reader);
+
+// Between these two the calling thread has the reader's rights and no others. Returns false, and
+// changes nothing, if the collector cannot take them on. Calls do not nest.
+bool reader_enter(const struct credentials *reader);
+void reader_leave(const struct credentials *reader);
+
+#endif

@@ -1,0 +1,82 @@
+#include "src/linux/host_process.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/base/files.h"
+
+bool host_process_user(int process, uid_t *user) {
+  char *status;
+  if (process < 0 || file_load(process, "status", 1 << 20, &status, NULL) != 0)
+    return false;
+  const char *line = strstr(status, "\nUid:");
+  bool found = line != NULL && sscanf(line, " Uid: %*u %*u %*u %u", user) == 1;
+  free(status);
+  return found;
+}
+
+int host_process_open(const struct host_identity *host) {
+  if (host->pid <= 0)
+    return -1;
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d", host->pid);
+  int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+  uid_t user;
+  // The host may have run a setuid program, or left its pid to another user's process.
+  if (!reader_is_trusted(&host->reader) &&
+      !(host_process_user(process, &user) && user == host->reader.uid))
+    descriptor_close(&process);
+  return process;
+}
+
+int host_process_link(int process, const char *name) {
+  return process < 0 ? -1 : openat(process, name, O_PATH | O_CLOEXEC);
+}
+
+// One folder in two mount namespaces has different mounts below it.
+static bool is_own_root(int root) {
+  struct statx theirs, ours;
+  unsigned wanted = STATX_INO | STATX_MNT_ID;
+  return statx(root, "", AT_EMPTY_PATH, wanted, &theirs) == 0 &&
+         statx(AT_FDCWD, "/", 0, wanted, &ours) == 0 && (theirs.stx_mask & wanted) == wanted &&
+         theirs.stx_ino == ours.stx_ino && theirs.stx_mnt_id == ours.stx_mnt_id;
+}
+
+int host_process_root(int process) {
+  int root = host_process_link(process, "root");
+  if (root >= 0 && is_own_root(root))
+    descriptor_close(&root);
+  return root < 0 ? OWN_ROOT : root;
+}
+
+bool host_process_mappings(int process, host_mapping_visitor *visit, void *context) {
+  int fd = process < 0 ? -1 : openat(process, "maps", O_RDONLY | O_CLOEXEC);
+  FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+  if (maps == NULL) {
+    descriptor_close(&fd);
+    return false;
+  }
+  char *line = NULL;
+  size_t capacity = 0;
+  bool done = false;
+  while (!done && getline(&line, &capacity, maps) > 0) {
+    line[strcspn(line, "\n")] = '\0';
+    struct host_mapping mapping = {.path = strchr(line, '/')};
+    if (mapping.path != NULL && sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %*s %*s %" SCNu64,
+                                       &mapping.start, &mapping.end, &mapping.inode) == 3)
+      done = visit(&mapping, context);
+  }
+  free(line);
+  fclose(maps);
+  return done;
+}
+
+int host_process_mapped_file(int process, const struct host_mapping *mapping) {
+  char name[64];
+  snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+  return host_process_link(process, name);
+}

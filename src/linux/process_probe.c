@@ -1,0 +1,106 @@
+#include "src/linux/process_probe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "include/heapprof_wire.h"
+#include "src/base/files.h"
+
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77 // Linux 6.5
+#endif
+
+// PIDFD_GET_INFO, which older kernel headers lack.
+struct pidfd_report {
+  uint64_t mask, cgroup;
+  uint32_t identities[11];
+  int32_t exit_code;
+};
+#define PIDFD_REPORT _IOWR(0xff, 11, struct pidfd_report)
+enum { PIDFD_REPORT_EXIT = 8 };
+
+enum { LARGEST_MAPS = 64 << 20 };
+
+// NULL if it cannot be read.
+static char *load(pid_t pid, const char *name) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+  return file_text(AT_FDCWD, path, LARGEST_MAPS);
+}
+
+int probe_open_pidfd(int socket, pid_t pid) {
+  int pidfd = -1;
+  socklen_t size = sizeof pidfd;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size) == 0)
+    return pidfd;
+  return pid == 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+uint64_t probe_pid_inode(int pidfd) {
+  struct stat status;
+  return pidfd >= 0 && fstat(pidfd, &status) == 0 ? status.st_ino : 0;
+}
+
+bool probe_has_ended(pid_t pid) {
+  if (kill(pid, 0) != 0 && errno == ESRCH)
+    return true;
+  // A main thread that leaves before the others is a zombie too.
+  char *status = load(pid, "status");
+  bool ended = status != NULL && strstr(status, "\nState:\tZ") != NULL &&
+               strstr(status, "\nThreads:\t1\n") != NULL;
+  free(status);
+  return ended;
+}
+
+// A link that the kernel will not show gives EACCES, and one that a zombie has lost gives ENOENT.
+static bool may_trace(pid_t pid) {
+  char path[64], target[1];
+  snprintf(path, sizeof path, "/proc/%d/exe", pid);
+  return readlink(path, target, sizeof target) >= 0 || errno != EACCES;
+}
+
+int probe_wait_status(int pidfd, pid_t pid) {
+  // A zombie's is the last field. Those who may not trace the process are shown 0 there.
+  char *stat = load(pid, "stat");
+  const char *state = stat != NULL ? strrchr(stat, ')') : NULL;
+  int status = state != NULL && strncmp(state, ") Z", 3) == 0
+                   ? (int)strtol(strrchr(state, ' '), NULL, 10)
+                   : -1;
+  bool is_hidden = status == 0 && !may_trace(pid);
+  free(stat);
+  struct pidfd_report report = {.mask = PIDFD_REPORT_EXIT};
+  if (ioctl(pidfd, PIDFD_REPORT, &report) == 0 && (report.mask & PIDFD_REPORT_EXIT))
+    return report.exit_code;
+  return is_hidden ? -1 : status;
+}
+
+bool probe_is_hidden(pid_t pid) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/maps", pid);
+  int maps = open(path, O_RDONLY | O_CLOEXEC);
+  return maps < 0 || close(maps) != 0;
+}
+
+static bool has_mappings_but_no_outbox(pid_t pid) {
+  char *maps = load(pid, "maps");
+  bool result = maps != NULL && maps[0] != '\0' && strstr(maps, "/memfd:" WIRE_OUTBOX_NAME) == NULL;
+  free(maps);
+  return result;
+}
+
+// Twice, because a process that exits during one reading cuts it short.
+bool probe_has_lost_outbox(pid_t pid) {
+  int readings = 0;
+  while (readings < 2 && has_mappings_but_no_outbox(pid))
+    readings++;
+  return readings == 2;
+}
