@@ -29,9 +29,10 @@ static inline bool is_sampled(size_t size) {
   return tracker_is_due(size) && hooks_decide(size);
 }
 
-static inline void *record_if(bool sampled, void *block, size_t size, const void *caller) {
+static inline void *record_if(bool sampled, void *block, size_t size, const void *caller,
+                              enum wire_entry entry) {
   if (UNLIKELY(sampled))
-    tracker_add(block, size, caller);
+    tracker_add(block, size, caller, entry);
   return stay_on_stack(block);
 }
 

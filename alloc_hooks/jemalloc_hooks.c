@@ -31,7 +31,7 @@ static void *imitate_rallocx(void *old, size_t size, int flags) {
 void *mallocx(size_t size, int flags) {
   bool sampled = is_sampled(size);
   void *block = (next.mallocx != NULL ? next.mallocx : imitate_mallocx)(size, flags);
-  return record_if(sampled, block, size, CALLER);
+  return record_if(sampled, block, size, CALLER, WIRE_ENTRY_MALLOCX);
 }
 
 void *rallocx(void *old, size_t size, int flags) {
@@ -41,7 +41,7 @@ void *rallocx(void *old, size_t size, int flags) {
   void *block = (next.rallocx != NULL ? next.rallocx : imitate_rallocx)(old, size, flags);
   if (was_sampled)
     tracker_end_resize(&sample, block == NULL);
-  return record_if(sampled, block, size, CALLER);
+  return record_if(sampled, block, size, CALLER, WIRE_ENTRY_RALLOCX);
 }
 
 // Resizes in place, and returns the size that the block then has. No other thread can take the
@@ -54,7 +54,7 @@ size_t xallocx(void *block, size_t size, size_t extra, int flags) {
   if (granted >= size) {
     size_t held = extra == 0 ? size : granted;
     forget(block);
-    record_if(is_sampled(held), block, held, CALLER);
+    record_if(is_sampled(held), block, held, CALLER, WIRE_ENTRY_XALLOCX);
   }
   return granted;
 }

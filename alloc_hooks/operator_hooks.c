@@ -20,7 +20,8 @@ OUT_OF_LINE static void *new_due(size_t size, uintptr_t second, uintptr_t third,
     return form->forwarded(size, second, third);
   void *block = form->counted != NULL ? form->counted(size, second, third)
                                       : new_without_runtime(size, aligned ? second : 0);
-  return record_if(sampled, block, size, caller);
+  bool is_array = (form - next.operators) % 2 == 1;
+  return record_if(sampled, block, size, caller, is_array ? WIRE_ENTRY_NEW_ARRAY : WIRE_ENTRY_NEW);
 }
 
 OUT_OF_LINE static void *new_unresolved(size_t size, uintptr_t second, uintptr_t third,

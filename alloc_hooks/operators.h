@@ -1,4 +1,4 @@
-// The 20 replaceable C++ operators, by mangled name.
+// The 20 replaceable C++ operators, by mangled name. Each is followed by its array form.
 #ifndef ALLOC_HOOKS_OPERATORS_H
 #define ALLOC_HOOKS_OPERATORS_H
 

@@ -10,7 +10,7 @@ static void *pool_key(const void *block) {
 
 static void pool_alloc(const void *block, size_t size) {
   forget(pool_key(block)); // an arena may be reset without reporting each block
-  record_if(is_sampled(size), pool_key(block), size, CALLER);
+  record_if(is_sampled(size), pool_key(block), size, CALLER, WIRE_ENTRY_POOL);
 }
 
 static void pool_free(const void *block) {

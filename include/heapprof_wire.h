@@ -116,11 +116,34 @@ enum wire_stack_end {
   WIRE_STACK_BAD_FRAME = 3,    // a rule led outside the stack or could not be followed
 };
 
+// The allocation function that the innermost frame called.
+enum wire_entry {
+  WIRE_ENTRY_UNKNOWN = 0,
+  WIRE_ENTRY_MALLOC = 1,
+  WIRE_ENTRY_CALLOC = 2,
+  WIRE_ENTRY_REALLOC = 3,
+  WIRE_ENTRY_REALLOCARRAY = 4,
+  WIRE_ENTRY_POSIX_MEMALIGN = 5,
+  WIRE_ENTRY_ALIGNED_ALLOC = 6,
+  WIRE_ENTRY_MEMALIGN = 7,
+  WIRE_ENTRY_VALLOC = 8,
+  WIRE_ENTRY_PVALLOC = 9,
+  WIRE_ENTRY_NEW = 10,
+  WIRE_ENTRY_NEW_ARRAY = 11,
+  WIRE_ENTRY_MALLOCX = 12,
+  WIRE_ENTRY_RALLOCX = 13,
+  WIRE_ENTRY_XALLOCX = 14,
+  WIRE_ENTRY_POOL = 15,
+};
+
 struct wire_stack {
   struct wire_header header;
   uint16_t depth;
-  uint8_t end; // enum wire_stack_end
-  uint8_t padding[5];
+  uint8_t end;   // enum wire_stack_end
+  uint8_t entry; // enum wire_entry
+  // If not 0, frames were left out after this many. TOO_DEEP then means that the rest is whole.
+  uint16_t hole_at;
+  uint8_t padding[2];
   char thread[WIRE_NAME_SIZE];
   // `depth` addresses, leaf first, each inside its call instruction;
   // then `depth` uint16_t module ids, 0 for code outside any module.

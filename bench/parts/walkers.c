@@ -23,10 +23,10 @@ static void walk_by_heapprof(struct bench_state *state) {
   enum wire_stack_end end;
   unwind_configure(mode, false);
   unwind_finish_setup();
-  size_t depth = unwind_walk(frames, CAPACITY, &end);
+  size_t depth = unwind_walk(frames, CAPACITY, &end, NULL);
   while (bench_next(state, BATCH))
     for (int i = 0; i < BATCH; i++)
-      depth = unwind_walk(frames, CAPACITY, &end);
+      depth = unwind_walk(frames, CAPACITY, &end, NULL);
   check_depth(state, depth, mode == UNWIND_FRAME_POINTER);
 }
 

@@ -45,7 +45,11 @@ def check_shapes(profile):
     assert max(len(sample.frames) for sample in whole) == MAX_DEPTH
     assert {(len(s.frames), s.labels["cut"]) for s in deep if s not in whole} == {
         (MAX_DEPTH, "too deep")}
-    assert sum(sample.values["inuse_objects"] for sample in deep) == 51
+    assert sum(sample.values["inuse_objects"] for sample in deep) == 102
+    assert all(sample.functions[-1] == "_start" and "main" in sample.functions for sample in deep)
+
+    endless = only(profile.under("keep_beyond_search"))
+    assert set(endless.functions[1:]) == {"recurse"} and endless.labels["cut"] == "too deep"
 
 
 @pytest.mark.parametrize("mode", ["hybrid", "libunwind"])

@@ -18,12 +18,13 @@ KEEPER(keep_behind_other_register)
 KEEPER(keep_behind_generated_code)
 KEEPER(keep_behind_garbage)
 KEEPER(keep_in_recursion)
+KEEPER(keep_beyond_search)
 
-FRAME static void recurse(int depth) {
+FRAME static void recurse(int depth, void (*keep)(void)) {
   if (depth > 1)
-    recurse(depth - 1);
+    recurse(depth - 1, keep);
   else
-    keep_in_recursion();
+    keep();
   NO_TAIL_CALL();
 }
 
@@ -32,7 +33,9 @@ int main(void) {
   through_other_register(keep_behind_other_register);
   through_generated_code(keep_behind_generated_code, 3);
   without_table(keep_behind_garbage, 1);
-  for (int depth = 100; depth <= 150; depth++)
-    recurse(depth);
+  for (int depth = 100; depth <= 200; depth++)
+    recurse(depth, keep_in_recursion);
+  recurse(5000, keep_in_recursion);
+  recurse(20000, keep_beyond_search);
   return 0;
 }

@@ -57,7 +57,7 @@ static atomic_int walks, faults;
 FRAME static bool walk_is_whole(void) {
   uint64_t frames[MAX_FRAMES];
   enum wire_stack_end end;
-  return unwind_walk(frames, MAX_FRAMES, &end) >= 3 && end == WIRE_STACK_WHOLE;
+  return unwind_walk(frames, MAX_FRAMES, &end, NULL) >= 3 && end == WIRE_STACK_WHOLE;
 }
 
 static void *keep_walking(void *unused) {

@@ -145,7 +145,7 @@ FRAME __attribute__((optimize("no-omit-frame-pointer"))) static void recurse(int
   if (depth > 0)
     recurse(depth - 1);
   else
-    seen.depth = unwind_walk(seen.frames, walk_capacity, &seen.end);
+    seen.depth = unwind_walk(seen.frames, walk_capacity, &seen.end, NULL);
   NO_TAIL_CALL();
 }
 

@@ -10,11 +10,11 @@ struct recorded seen;
 size_t walk_capacity = MAX_FRAMES;
 
 FRAME void record_walk(void) {
-  seen.depth = unwind_walk(seen.frames, walk_capacity, &seen.end);
+  seen.depth = unwind_walk(seen.frames, walk_capacity, &seen.end, NULL);
 }
 
 FRAME void record_both_walks(void) {
-  seen.depth = unwind_walk(seen.frames, walk_capacity, &seen.end);
+  seen.depth = unwind_walk(seen.frames, walk_capacity, &seen.end, NULL);
   seen.expected_depth = (size_t)backtrace(seen.expected, MAX_FRAMES);
 }
 

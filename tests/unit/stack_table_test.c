@@ -14,7 +14,7 @@ static struct stack_key stack_numbered(uint64_t number) {
   size_t depth = 3 + next_random(&number) % (DEEPEST - 2);
   for (size_t i = 0; i < depth; i++)
     frames[i] = next_random(&number);
-  return (struct stack_key){frames, depth, WIRE_STACK_WHOLE, thread};
+  return (struct stack_key){frames, depth, WIRE_STACK_WHOLE, .thread = thread};
 }
 
 static struct stack_entry *find(const struct stack_table *table, struct stack_key key) {

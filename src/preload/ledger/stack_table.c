@@ -41,6 +41,7 @@ uint64_t stack_key_hash(const struct stack_key *key) {
 static bool matches(struct stack_entry *entry, const struct stack_key *key) {
   const struct wire_stack *record = stack_record(entry);
   return !entry->outdated && record->depth == key->depth && record->end == key->end &&
+         record->entry == key->entry && record->hole_at == key->hole_at &&
          memcmp(record->thread, key->thread, WIRE_NAME_SIZE) == 0 &&
          memcmp(record->frames, key->frames, key->depth * sizeof *key->frames) == 0;
 }
@@ -150,6 +151,8 @@ struct stack_entry *stack_table_add(struct stack_table *table, const struct stac
   record->header = (struct wire_header){WIRE_STACK, (uint16_t)record_size, pool->next_id};
   record->depth = (uint16_t)key->depth;
   record->end = (uint8_t)key->end;
+  record->entry = (uint8_t)key->entry;
+  record->hole_at = (uint16_t)key->hole_at;
   memcpy(record->thread, key->thread, WIRE_NAME_SIZE);
   memcpy(record->frames, key->frames, frames_size);
   memcpy(stack_modules(entry), modules, modules_size);

@@ -13,6 +13,8 @@ struct stack_key {
   size_t depth;
   enum wire_stack_end end;
   const char *thread; // WIRE_NAME_SIZE bytes
+  enum wire_entry entry;
+  size_t hole_at;
 };
 
 // Followed in memory by its wire_stack.

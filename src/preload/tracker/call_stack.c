@@ -20,25 +20,39 @@ static bool has_frame_of_executable(const uint64_t *frames, size_t depth) {
   return false;
 }
 
-// So that the profile shows none of our frames. Returns the new depth.
-static size_t drop_outer_hooks(uint64_t *frames, size_t depth) {
-  size_t kept = 0;
-  for (size_t i = 0; i < depth; i++)
-    if (!is_ours(frames[i]))
-      frames[kept++] = frames[i];
-  return kept;
+static void leave_out(struct stack_key *key, uint64_t *frames, size_t from, size_t count) {
+  key->depth -= count;
+  memmove(frames + from, frames + from + count, (key->depth - from) * sizeof *frames);
+}
+
+// So that the profile shows none of our frames.
+static void drop_outer_hooks(struct stack_key *key, uint64_t *frames) {
+  for (size_t i = key->depth; i-- > 0;)
+    if (is_ours(frames[i])) {
+      leave_out(key, frames, i, 1);
+      key->hole_at -= i < key->hole_at;
+    }
+}
+
+// Keeps the same number of frames at each end, so that one call path gives one stack.
+static void keep_both_ends(struct stack_key *key, uint64_t *frames) {
+  size_t half = RECORDER_MAX_DEPTH / 2, outer = min_u64(key->depth - key->hole_at, half);
+  key->hole_at = key->hole_at == 0 ? half : min_u64(key->hole_at, half);
+  leave_out(key, frames, key->hole_at, key->depth - key->hole_at - outer);
+  if (key->end == WIRE_STACK_WHOLE)
+    key->end = WIRE_STACK_TOO_DEEP;
 }
 
 void call_stack_capture(struct call_stack *stack, const void *caller) {
   enum wire_stack_end end;
   uint64_t *frames = stack->buffer, leaf = (uintptr_t)caller - 1;
-  size_t depth = unwind_walk(frames, COUNT_OF(stack->buffer), &end);
+  size_t hole_at, depth = unwind_walk(frames, COUNT_OF(stack->buffer), &end, &hole_at);
   while (depth > 0 && *frames != leaf && is_ours(*frames))
     frames++, depth--;
   if (depth == 0 || *frames != leaf) {
     // A frame-pointer walk passes over the hook's caller if the hook has no frame record.
     if (frames == stack->buffer) {
-      depth = 0;
+      depth = hole_at = 0;
       end = WIRE_STACK_BAD_FRAME;
     } else {
       frames--;
@@ -46,16 +60,17 @@ void call_stack_capture(struct call_stack *stack, const void *caller) {
     *frames = leaf;
     depth++;
   }
+  struct stack_key *key = &stack->key;
+  *key = (struct stack_key){.frames = frames, .depth = depth, .end = end};
+  if (hole_at != 0)
+    key->hole_at = hole_at - (size_t)(frames - stack->buffer);
 
   size_t hook = 0;
   while (hook < depth && !is_ours(frames[hook]))
     hook++;
   stack->is_nested = hook < depth && !has_frame_of_executable(frames, hook);
   if (hook < depth && !stack->is_nested)
-    depth = drop_outer_hooks(frames, depth);
-  if (depth > RECORDER_MAX_DEPTH) {
-    depth = RECORDER_MAX_DEPTH;
-    end = WIRE_STACK_TOO_DEEP;
-  }
-  stack->key = (struct stack_key){.frames = frames, .depth = depth, .end = end};
+    drop_outer_hooks(key, frames);
+  if (key->hole_at != 0 || key->depth > RECORDER_MAX_DEPTH)
+    keep_both_ends(key, frames);
 }

@@ -4,13 +4,12 @@
 
 #include "src/preload/tracker/recorder.h"
 
-enum { CALL_STACK_OWN_FRAMES = 6 };
-
 struct call_stack {
-  struct stack_key key; // its `thread` is left to the caller
+  struct stack_key key; // its `thread` and `entry` are left to the caller
   // The allocator called one of our hooks while serving another, which counts the block itself.
   bool is_nested;
-  uint64_t buffer[CALL_STACK_OWN_FRAMES + RECORDER_MAX_DEPTH + 1];
+  // The inner half has room for our own frames, and the outer half for a step of the hole.
+  uint64_t buffer[RECORDER_MAX_DEPTH + 2 * UNWIND_HOLE_STEP];
 };
 
 // `caller` is the return address of the hook. Our own frames are left out.

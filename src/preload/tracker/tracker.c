@@ -180,7 +180,7 @@ static bool refresh_thread_name(void) {
   return memcmp(before, thread.name, sizeof before) != 0;
 }
 
-void tracker_add(const void *block, size_t size, const void *caller) {
+void tracker_add(const void *block, size_t size, const void *caller, enum wire_entry entry) {
   if (block == NULL)
     return;
   ledger_prefetch(&recorder.ledger, (uintptr_t)block);
@@ -192,6 +192,7 @@ void tracker_add(const void *block, size_t size, const void *caller) {
   if (UNLIKELY(thread.name_expiry == 0))
     refresh_thread_name();
   stack.key.thread = thread.name;
+  stack.key.entry = entry;
   uint64_t hash = stack_key_hash(&stack.key);
   if (enter_for_event()) {
     recorder_tend(&recorder);

@@ -3,6 +3,7 @@
 #ifndef PRELOAD_TRACKER_TRACKER_H
 #define PRELOAD_TRACKER_TRACKER_H
 
+#include "include/heapprof_wire.h"
 #include "src/preload/ledger/ledger.h"
 #include "src/preload/os/arch.h"
 #include "src/preload/os/sys.h"
@@ -33,7 +34,7 @@ static inline bool tracker_is_due(size_t size) {
 bool tracker_decide(size_t size);
 
 // Records a sampled block, unless it is NULL.
-void tracker_add(const void *block, size_t size, const void *caller);
+void tracker_add(const void *block, size_t size, const void *caller, enum wire_entry entry);
 
 // The fast path of a free.
 static inline bool tracker_may_hold(const void *block) {

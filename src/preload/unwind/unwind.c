@@ -13,7 +13,9 @@ struct walk {
   uint64_t *next, *limit;
   uint64_t *unproven;   // frames from here on may be stray words, until a later one is proven
   uintptr_t *registers; // all of them, in a walk by libunwind; otherwise NULL
-  bool guessed;         // the cursor came from a frame pointer that no table vouches for
+  uint64_t *hole;       // where frames may be left out, or NULL
+  size_t left_out;
+  bool guessed; // the cursor came from a frame pointer that no table vouches for
   bool needs_libunwind;
 };
 
@@ -76,6 +78,24 @@ static enum wire_stack_end stop_at_limit(struct walk *walk) {
       return walk->next == walk->limit ? WIRE_STACK_TOO_DEEP : WIRE_STACK_UNKNOWN_CODE;
     }
   return WIRE_STACK_TOO_DEEP;
+}
+
+// Makes room by leaving out the frames that follow the hole.
+static bool widen_hole(struct walk *walk) {
+  if (walk->hole == NULL)
+    return false;
+  if (walk->left_out == UNWIND_MOST_LEFT_OUT) {
+    walk->next = walk->limit = walk->hole;
+    walk->unproven = walk->unproven < walk->hole ? walk->unproven : walk->hole;
+    return false;
+  }
+  uint64_t *kept = walk->hole + UNWIND_HOLE_STEP;
+  memmove(walk->hole, kept, (size_t)(walk->next - kept) * sizeof *kept);
+  walk->next -= UNWIND_HOLE_STEP;
+  if (walk->unproven > walk->hole)
+    walk->unproven = walk->unproven > kept ? walk->unproven - UNWIND_HOLE_STEP : walk->hole;
+  walk->left_out += UNWIND_HOLE_STEP;
+  return true;
 }
 
 struct frame {
@@ -157,8 +177,11 @@ static enum wire_stack_end walk_frames(struct walk *walk) {
     // Some runtimes end their stacks with a null return address.
     if (walk->cursor.pc + 1 == 0 && !walk->guessed && walk->unproven == walk->next)
       return WIRE_STACK_WHOLE;
-    if (walk->next == walk->limit)
-      return stop_at_limit(walk);
+    if (walk->next == walk->limit) {
+      if (!widen_hole(walk))
+        return stop_at_limit(walk);
+      continue;
+    }
 
     struct frame frame = identify(&walk->cursor);
     if (!frame.proven && walk->guessed && frame.rule.kind != RULE_NONE)
@@ -177,12 +200,28 @@ static enum wire_stack_end walk_frames(struct walk *walk) {
   }
 }
 
-struct libunwind_job {
-  uintptr_t registers[MACHINE_REGISTERS];
+// What a walk is asked for, and what it found.
+struct request {
   uintptr_t first_sp; // of the first frame to record
   uint64_t *frames;
-  size_t capacity, depth;
+  size_t capacity;
+  bool keeps_both_ends;
+  size_t depth, hole_at;
   enum wire_stack_end end;
+};
+
+static void fill_request(struct request *request, struct walk *walk) {
+  walk->next = walk->unproven = request->frames;
+  walk->limit = request->frames + request->capacity;
+  walk->hole = request->keeps_both_ends ? request->frames + request->capacity / 2 : NULL;
+  request->end = walk_frames(walk);
+  request->depth = (size_t)(walk->next - request->frames);
+  request->hole_at = walk->left_out > 0 && walk->next > walk->hole ? request->capacity / 2 : 0;
+}
+
+struct libunwind_job {
+  uintptr_t registers[MACHINE_REGISTERS];
+  struct request *request;
   bool done;
 };
 
@@ -192,47 +231,37 @@ static void run_libunwind_job(void *argument) {
   struct walk walk = {.cursor = {registers[MACHINE_PC], registers[MACHINE_SP],
                                  registers[MACHINE_FP], .interrupted = true,
                                  .stack = stack_window_at(registers[MACHINE_SP])},
-                      .next = job->frames,
-                      .limit = job->frames + job->capacity,
-                      .unproven = job->frames,
                       .registers = registers};
-  while (walk.cursor.sp < job->first_sp)
+  while (walk.cursor.sp < job->request->first_sp)
     if (!step_by_table(&walk, identify(&walk.cursor).rule))
       return;
-  job->end = walk_frames(&walk);
-  job->depth = (size_t)(walk.next - job->frames);
+  fill_request(job->request, &walk);
   job->done = true;
 }
 
 // Starts from the top, since a frame may need a register that any of its callees has saved.
 // Changes nothing if libunwind cannot be used.
-__attribute__((noinline)) static bool walk_by_libunwind(uintptr_t first_sp, uint64_t *frames,
-                                                        size_t capacity, size_t *depth,
-                                                        enum wire_stack_end *end) {
-  struct libunwind_job job = {.first_sp = first_sp, .frames = frames, .capacity = capacity};
+__attribute__((noinline)) static bool walk_by_libunwind(struct request *request) {
+  struct libunwind_job job = {.request = request};
   machine_capture(job.registers);
-  if (!may_use_libunwind || !libunwind_is_loaded() || !side_stack_run(run_libunwind_job, &job) ||
-      !job.done)
-    return false;
-  *depth = job.depth;
-  *end = job.end;
-  return true;
+  return may_use_libunwind && libunwind_is_loaded() && side_stack_run(run_libunwind_job, &job) &&
+         job.done;
 }
 
 __attribute__((noinline)) size_t unwind_walk(uint64_t *frames, size_t capacity,
-                                             enum wire_stack_end *end) {
+                                             enum wire_stack_end *end, size_t *hole_at) {
   uintptr_t sp = (uintptr_t)__builtin_dwarf_cfa();
-  size_t depth;
-  if (mode == UNWIND_LIBUNWIND && walk_by_libunwind(sp, frames, capacity, &depth, end))
-    return depth;
-
-  struct walk walk = {.next = frames, .limit = frames + capacity, .unproven = frames};
-  cursor_return(&walk.cursor, (uintptr_t)__builtin_return_address(0), sp,
-                load_word((uintptr_t)__builtin_frame_address(0)));
-  walk.cursor.stack = stack_window_at(sp);
-  *end = walk_frames(&walk);
-  depth = (size_t)(walk.next - frames);
-  if (walk.needs_libunwind)
-    walk_by_libunwind(sp, frames, capacity, &depth, end);
-  return depth;
+  struct request request = {sp, frames, capacity, .keeps_both_ends = hole_at != NULL};
+  if (mode != UNWIND_LIBUNWIND || !walk_by_libunwind(&request)) {
+    struct walk walk = {.cursor.stack = stack_window_at(sp)};
+    cursor_return(&walk.cursor, (uintptr_t)__builtin_return_address(0), sp,
+                  load_word((uintptr_t)__builtin_frame_address(0)));
+    fill_request(&request, &walk);
+    if (walk.needs_libunwind)
+      walk_by_libunwind(&request);
+  }
+  *end = request.end;
+  if (hole_at != NULL)
+    *hole_at = request.hole_at;
+  return request.depth;
 }

@@ -5,6 +5,9 @@
 #include "include/heapprof_wire.h"
 #include "src/common/basics.h"
 
+// The root of a stack deeper than UNWIND_MOST_LEFT_OUT is not sought, which bounds a sample's cost.
+enum { UNWIND_HOLE_STEP = 16, UNWIND_MOST_LEFT_OUT = 16384 };
+
 enum unwind_mode { UNWIND_HYBRID, UNWIND_FRAME_POINTER, UNWIND_LIBUNWIND };
 
 // Called once, before any walk; that may be before libc's constructors have run. When `confined`,
@@ -17,7 +20,10 @@ void unwind_finish_setup(void);
 
 // Fills `frames`, leaf first, starting in the caller, and returns how many there are. Each is an
 // address inside the instruction: a return address minus one, or where a signal interrupted.
-size_t unwind_walk(uint64_t *frames, size_t capacity, enum wire_stack_end *end);
+//
+// With `hole_at`, a stack that does not fit keeps both ends: frames are left out at the middle of
+// `frames`, UNWIND_HOLE_STEP at a time, and `*hole_at` is that position, or else 0.
+size_t unwind_walk(uint64_t *frames, size_t capacity, enum wire_stack_end *end, size_t *hole_at);
 
 // True inside a malloc that a walk itself makes, through libunwind. It must not start another.
 bool unwind_is_allocating(void);
