@@ -5,7 +5,7 @@
 
 #include "src/base/map.h"
 #include "src/base/memory.h"
-#include "src/symbols/source_line.h"
+#include "src/model/source_line.h"
 
 // In the order of Go's heap profiles.
 enum profile_value { ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PROFILE_VALUE_COUNT };

@@ -6,7 +6,7 @@
 
 #include "include/heapprof_wire.h"
 #include "src/linux/host_files.h"
-#include "src/symbols/source_line.h"
+#include "src/model/source_line.h"
 
 struct binary_store;
 struct binary;

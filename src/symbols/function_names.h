@@ -6,7 +6,7 @@
 
 #include "src/base/interner.h"
 #include "src/base/map.h"
-#include "src/symbols/source_line.h"
+#include "src/model/source_line.h"
 #include "src/symbols/symbol_table.h"
 
 // Nesting of DWARF entries past this is taken for damage.

@@ -2,8 +2,8 @@
 #ifndef SYMBOLS_RESOLVER_H
 #define SYMBOLS_RESOLVER_H
 
+#include "src/model/source_line.h"
 #include "src/symbols/debug_files.h"
-#include "src/symbols/source_line.h"
 
 struct resolver;
 

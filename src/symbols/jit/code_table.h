@@ -5,8 +5,8 @@
 
 #include "src/base/interner.h"
 #include "src/base/map.h"
+#include "src/model/source_line.h"
 #include "src/symbols/range_table.h"
-#include "src/symbols/source_line.h"
 
 enum {
   CODE_TABLE_MAX_ENTRIES = 1 << 23, // of code, and of lines

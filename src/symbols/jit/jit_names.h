@@ -4,7 +4,7 @@
 #define SYMBOLS_JIT_JIT_NAMES_H
 
 #include "src/linux/host_files.h"
-#include "src/symbols/source_line.h"
+#include "src/model/source_line.h"
 
 struct jit_names;
 

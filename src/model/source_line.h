@@ -1,5 +1,5 @@
-#ifndef SYMBOLS_SOURCE_LINE_H
-#define SYMBOLS_SOURCE_LINE_H
+#ifndef MODEL_SOURCE_LINE_H
+#define MODEL_SOURCE_LINE_H
 
 // A place in a program. The strings are never NULL; what is unknown is empty or 0.
 struct source_line {
