@@ -1,5 +1,6 @@
 #include "src/ingest/host_set.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
@@ -106,8 +107,12 @@ void host_set_add(struct host_set *set, const struct wire_hello *hello, const st
     host->check_delay = 0;
     descriptor_close(&pidfd);
   } else {
-    struct host_identity identity = {peer->pid, hello->pid, hello->start_time, peer->credentials,
-                                     hello->exec_time};
+    struct host_identity identity = {.pid = peer->pid,
+                                     .own_pid = hello->pid,
+                                     .start_time = hello->start_time,
+                                     .reader = peer->credentials,
+                                     .exec_time = hello->exec_time};
+    memcpy(identity.name, hello->name, sizeof identity.name - 1);
     struct process *process = heap_add_process(set->heap, hello, &identity, peer->credentials.uid);
     process->pid_inode = pid_inode;
     host = host_new(process, set->loop, pidfd);

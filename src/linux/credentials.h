@@ -2,18 +2,7 @@
 #ifndef LINUX_CREDENTIALS_H
 #define LINUX_CREDENTIALS_H
 
-#include <sys/types.h>
-
-#include "src/common/basics.h"
-
-enum { CREDENTIALS_MAX_GROUPS = 64 };
-
-struct credentials {
-  uid_t uid;
-  gid_t gid;
-  size_t group_count;
-  gid_t groups[CREDENTIALS_MAX_GROUPS];
-};
+#include "src/base/identity.h"
 
 struct peer {
   pid_t pid; // 0 if it is in a pid namespace that the collector cannot see

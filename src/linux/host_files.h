@@ -9,14 +9,6 @@
 #include "src/base/files.h"
 #include "src/linux/credentials.h"
 
-struct host_identity {
-  pid_t pid;           // as the collector sees it; 0 if it cannot
-  pid_t own_pid;       // as the host sees it
-  uint64_t start_time; // CLOCK_MONOTONIC, of its exec or fork
-  struct credentials reader;
-  uint64_t exec_time; // of its exec, or of the last one before it was forked
-};
-
 // Stands for the collector's own root folder where a descriptor of a host's is expected.
 enum { OWN_ROOT = -1 };
 

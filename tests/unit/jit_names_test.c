@@ -18,8 +18,8 @@ static int start(__attribute__((unused)) void **state) {
   snprintf(map_path, sizeof map_path, "/tmp/perf-%d.map", getpid());
   snprintf(dump_path, sizeof dump_path, "/tmp/jit-%d.dump", getpid());
   snprintf(other_path, sizeof other_path, "/tmp/perf-%d.other", getpid());
-  names = jit_names_new(
-      &(struct host_identity){getpid(), getpid(), clock_now(), {.uid = geteuid()}, 0});
+  names = jit_names_new(&(struct host_identity){
+      .pid = getpid(), .own_pid = getpid(), .start_time = clock_now(), .reader.uid = geteuid()});
   return 0;
 }
 
