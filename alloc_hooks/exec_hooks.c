@@ -1,7 +1,7 @@
 // The exec family. From outside, an exec of a short program that is not profiled looks just like
 // _exit, and the heap that it replaced would be reported as leaked.
 //
-// These are not exported, so the library changes the binding of nothing but allocation functions.
+// These are not exported, so that the library changes as few bindings as it can.
 // The executable's own calls are redirected; for any others, the collector's watch has to do.
 #include "alloc_hooks/exec_hooks.h"
 

@@ -4,6 +4,7 @@
 
 #include "alloc_hooks/exec_hooks.h"
 #include "alloc_hooks/hook.h"
+#include "alloc_hooks/next_system.h"
 #include "include/heapprof_wire.h"
 
 static _Atomic bool started;
@@ -14,7 +15,10 @@ void hooks_start(void) {
     return;
   int saved_errno = errno;
   next_allocator_find();
-  tracker_start(next_allocator_is_bypassed() ? WIRE_HELLO_OWN_ALLOCATOR : 0);
+  next_system_find();
+  tracker_start(next_system_find_allocator() |
+                (next_allocator_is_bypassed() ? WIRE_HELLO_OWN_ALLOCATOR : 0));
+  thread_hooks_start();
   atomic_store_explicit(&started, true, memory_order_release);
   errno = saved_errno;
 }

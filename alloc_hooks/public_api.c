@@ -1,11 +1,12 @@
 // The library's side of include/heapprof.h.
 #include "alloc_hooks/hook.h"
 #include "include/heapprof.h"
+#include "include/heapprof_wire.h"
 
 // A pool's first block often has the address of the malloc'd chunk that holds it, so pool blocks
 // are tracked under addresses that no allocator returns.
 static void *pool_key(const void *block) {
-  return block == NULL ? NULL : (void *)((uintptr_t)block ^ UINT64_C(1) << 55);
+  return block == NULL ? NULL : (void *)((uintptr_t)block ^ WIRE_POOL_BIT);
 }
 
 static void pool_alloc(const void *block, size_t size) {

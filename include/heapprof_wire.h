@@ -26,12 +26,28 @@ enum {
 
 #define WIRE_MAX_INTERVAL (UINT64_C(1) << 40)
 #define WIRE_MAX_BLOCK (UINT64_C(1) << 48)
+#define WIRE_MAX_WEIGHT (UINT32_C(1) << 28)
+
+// Flipped in the address of a pool's block.
+#define WIRE_POOL_BIT (UINT64_C(1) << 55)
 
 enum wire_hello_flag {
   WIRE_HELLO_OUTBOX = 1 << 0,        // the first attached descriptor is the outbox
   WIRE_HELLO_DOOR = 1 << 1,          // the last attached descriptor is the family door
   WIRE_HELLO_FORKED = 1 << 2,        // this image began with fork, not exec
   WIRE_HELLO_OWN_ALLOCATOR = 1 << 3, // malloc is defined ahead of the library
+  WIRE_HELLO_MAPPINGS = 1 << 8,      // mappings and thread stacks are recorded
+};
+
+// Three bits of the hello's flags.
+enum { WIRE_HELLO_ALLOCATOR_SHIFT = 9, WIRE_HELLO_ALLOCATOR_MASK = 7 };
+
+enum wire_allocator {
+  WIRE_ALLOCATOR_UNKNOWN = 0,
+  WIRE_ALLOCATOR_GLIBC = 1,
+  WIRE_ALLOCATOR_JEMALLOC = 2,
+  WIRE_ALLOCATOR_TCMALLOC = 3,
+  WIRE_ALLOCATOR_MIMALLOC = 4,
 };
 
 // Opens every connection. Stream offset 0 is the byte after its `size` bytes.
@@ -80,6 +96,8 @@ enum wire_type {
   WIRE_RESTORE = 6,
   WIRE_FREE = 7,
   WIRE_LOSS = 8,
+  WIRE_MAP = 9,
+  WIRE_UNMAP = 10,
 };
 
 struct wire_header {
@@ -162,6 +180,30 @@ struct wire_free {
   struct wire_header header;
   uint64_t time;
   uint64_t address;
+};
+
+enum wire_mapping_kind {
+  WIRE_MAPPING_PRIVATE = 0,
+  WIRE_MAPPING_SHARED = 1,
+  WIRE_MAPPING_THREAD = 2,       // the stack of a thread, charged to its creator
+  WIRE_MAPPING_ENDED_THREAD = 3, // the same, of one that was neither joined nor detached
+};
+
+// Takes the place of whatever it overlaps.
+struct wire_map {
+  struct wire_header header;
+  uint64_t time; // of the mapping's birth
+  uint64_t address;
+  uint64_t size;
+  uint32_t weight; // how many like it this one stands for
+  uint32_t kind;   // enum wire_mapping_kind
+};
+
+struct wire_unmap {
+  struct wire_header header;
+  uint64_t time;
+  uint64_t address;
+  uint64_t size;
 };
 
 #endif

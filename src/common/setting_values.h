@@ -10,5 +10,6 @@ enum { DEFAULT_INTERVAL = 512 << 10 };
 #define BITSET_CHOICES ((const char *const[]){"hashed", "exact", NULL})
 #define UNWIND_CHOICES ((const char *const[]){"hybrid", "fp", "libunwind", NULL})
 #define TRANSPORT_CHOICES ((const char *const[]){"socket", "shm", NULL})
+#define MAPPINGS_CHOICES ((const char *const[]){"on", "off", NULL})
 
 #endif

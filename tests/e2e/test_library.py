@@ -22,6 +22,9 @@ EXPORTS = {
     "malloc", "free", "calloc", "realloc", "reallocarray", "posix_memalign",
     "aligned_alloc", "memalign", "valloc", "pvalloc", "free_sized", "free_aligned_sized",
     "mallocx", "rallocx", "xallocx", "dallocx", "sdallocx", "heapprof_api_v1",
+    "mmap", "mmap64", "munmap", "mremap", "pthread_create", "pthread_join", "pthread_tryjoin_np",
+    "pthread_timedjoin_np", "pthread_clockjoin_np", "pthread_detach", "thrd_create", "thrd_join",
+    "thrd_detach",
     *(start + form for start in ("_Znwm", "_Znam") for form in NEW_FORMS),
     *(start + form for start in ("_ZdlPv", "_ZdaPv") for form in DELETE_FORMS)}
 

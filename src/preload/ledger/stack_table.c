@@ -93,6 +93,12 @@ static void choose_survivors(const struct stack_table *table) {
   while (!keep_all && (sample = ledger_next(table->ledger, &cursor)) != NULL)
     if (sample->stack != 0)
       stack_table_get(table, sample->stack)->in_use = true;
+  const struct mapping *mapping;
+  for (uintptr_t at = 0; !keep_all && table->mappings != NULL &&
+                         (mapping = mapping_table_next(table->mappings, at)) != NULL;
+       at = mapping->end)
+    if (mapping->stack != 0)
+      stack_table_get(table, mapping->stack)->in_use = true;
 }
 
 static struct stack_entry *survivor(const struct stack_table *table, uint32_t id) {

@@ -1,11 +1,13 @@
 // The distinct stacks of this process, each kept as the record that defines it on the wire.
-// Stacks that no live sample uses are dropped as the table fills, and their ids are used again.
-// Safe inside malloc. The caller holds the tracker's lock. Pointers last until the next addition.
+// Stacks that no live sample or mapping uses are dropped as the table fills, and their ids are used
+// again. Safe inside malloc. The caller holds the tracker's lock. Pointers last until the next
+// addition.
 #ifndef PRELOAD_LEDGER_STACK_TABLE_H
 #define PRELOAD_LEDGER_STACK_TABLE_H
 
 #include "include/heapprof_wire.h"
 #include "src/preload/ledger/ledger.h"
+#include "src/preload/ledger/mapping_table.h"
 
 // A stack as walked.
 struct stack_key {
@@ -29,8 +31,9 @@ struct stack_entry {
 // Empty once `ledger` and `keep_at_least` are set.
 struct stack_table {
   const struct ledger *ledger;
-  size_t keep_at_least; // no stack is dropped while there are fewer
-  size_t pins;          // nor while samples are out of the ledger, in realloc
+  const struct mapping_table *mappings; // may be NULL
+  size_t keep_at_least;                 // no stack is dropped while there are fewer
+  size_t pins;                          // nor while samples are out of the ledger, in realloc
   struct stack_pool *pool;
 };
 

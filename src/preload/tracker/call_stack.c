@@ -10,6 +10,14 @@ static bool is_ours(uint64_t address) {
   return address - (uintptr_t)__ehdr_start < (uintptr_t)__etext - (uintptr_t)__ehdr_start;
 }
 
+extern const char __start_pass_through[] INTERNAL __attribute__((weak));
+extern const char __stop_pass_through[] INTERNAL __attribute__((weak));
+
+static bool counts_blocks(uint64_t address) {
+  return is_ours(address) &&
+         (address < (uintptr_t)__start_pass_through || address >= (uintptr_t)__stop_pass_through);
+}
+
 // The next allocator is never in the executable. So a frame of that, below an outer hook, is a
 // new_handler or a signal handler, whose blocks are the host's own.
 static bool has_frame_of_executable(const uint64_t *frames, size_t depth) {
@@ -68,7 +76,10 @@ void call_stack_capture(struct call_stack *stack, const void *caller) {
   size_t hook = 0;
   while (hook < depth && !is_ours(frames[hook]))
     hook++;
-  stack->is_nested = hook < depth && !has_frame_of_executable(frames, hook);
+  size_t counting = hook;
+  while (counting < depth && !counts_blocks(frames[counting]))
+    counting++;
+  stack->is_nested = counting < depth && !has_frame_of_executable(frames, counting);
   if (hook < depth && !stack->is_nested)
     drop_outer_hooks(key, frames);
   if (key->hole_at != 0 || key->depth > RECORDER_MAX_DEPTH)

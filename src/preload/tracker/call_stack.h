@@ -4,6 +4,9 @@
 
 #include "src/preload/tracker/recorder.h"
 
+// Marks a hook that counts no block, so that those allocated below it are the host's own.
+#define PASS_THROUGH __attribute__((section("pass_through")))
+
 struct call_stack {
   struct stack_key key; // its `thread` and `entry` are left to the caller
   // The allocator called one of our hooks while serving another, which counts the block itself.

@@ -33,15 +33,21 @@ static bool send_new_modules(struct recorder *recorder) {
   return true;
 }
 
-static bool send_sample(struct recorder *recorder, enum wire_type type,
-                        const struct ledger_entry *sample) {
-  struct stack_entry *stack = stack_table_get(&recorder->stacks, sample->stack);
+bool recorder_send_stack(struct recorder *recorder, uint32_t id) {
+  struct stack_entry *stack = stack_table_get(&recorder->stacks, id);
   if (stack->sent_in != recorder->replays) {
     if (!send_new_modules(recorder) ||
         !channel_write(&recorder->channel, &stack_record(stack)->header))
       return false;
     stack->sent_in = recorder->replays;
   }
+  return true;
+}
+
+static bool send_sample(struct recorder *recorder, enum wire_type type,
+                        const struct ledger_entry *sample) {
+  if (!recorder_send_stack(recorder, sample->stack))
+    return false;
   struct wire_alloc record = {
       {type, sizeof record, sample->stack}, sample->time, sample->address, sample->size};
   return channel_write(&recorder->channel, &record.header);
@@ -57,6 +63,8 @@ static void replay(struct recorder *recorder) {
   while ((sample = ledger_next(&recorder->ledger, &cursor)) != NULL)
     if (sample->stack != 0 && !send_sample(recorder, WIRE_RESTORE, sample))
       return;
+  if (!mapping_log_replay(recorder))
+    return;
   send_status(recorder, WIRE_REPLAY_END);
   channel_end_replay(&recorder->channel);
 }
@@ -76,6 +84,8 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
   recorder->now = sys_now();
   recorder->ledger.bits = bits;
   recorder->stacks.ledger = recorder->modules.ledger = &recorder->ledger;
+  recorder->stacks.mappings = &recorder->mappings.table;
+  recorder->mappings.enabled = settings->mappings;
   recorder->stacks.keep_at_least = dense ? DENSE_STACKS_KEPT : STACKS_KEPT;
   module_table_add_loaded(&recorder->modules);
   recorder->modules.confined = recorder->channel.confined = settings->confined;
@@ -87,7 +97,7 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
   memcpy(hello->magic, WIRE_MAGIC, sizeof hello->magic);
   hello->version = WIRE_VERSION;
   hello->size = sizeof *hello;
-  hello->flags = hello_flags;
+  hello->flags = hello_flags | (settings->mappings ? WIRE_HELLO_MAPPINGS : 0);
   hello->pid = (int32_t)SYS(getpid);
   hello->interval = settings->interval;
   hello->family = hello->image = sys_random();
@@ -107,23 +117,26 @@ void recorder_start_in_child(struct recorder *recorder, uint64_t image) {
   hello->image = image;
   hello->start_time = recorder->now = max_u64(sys_now(), recorder->now + 1);
   recorder->stacks.pins = 0; // the threads that held them are not in this process
+  mapping_log_start_in_child(&recorder->mappings);
   channel_open_in_child(&recorder->channel, recorder->now);
   recorder_tend(recorder);
 }
 
-static struct stack_entry *intern(struct recorder *recorder, const struct stack_key *key,
-                                  uint64_t hash, struct stack_entry *stack) {
+uint32_t recorder_intern(struct recorder *recorder, const struct stack_key *key, uint64_t hash,
+                         struct stack_entry *known) {
+  struct stack_entry *stack = known;
   if (stack != NULL && stack->unloads_seen == recorder->modules.unloads)
-    return stack;
+    return stack_record(stack)->header.id;
   uint16_t *ids = recorder->module_ids;
   module_table_identify(&recorder->modules, key->frames, key->depth, ids);
   if (stack != NULL)
     stack->outdated = memcmp(stack_modules(stack), ids, key->depth * sizeof *ids) != 0;
   if (stack == NULL || stack->outdated)
     stack = stack_table_add(&recorder->stacks, key, hash, ids);
-  if (stack != NULL)
-    stack->unloads_seen = recorder->modules.unloads;
-  return stack;
+  if (stack == NULL)
+    return 0;
+  stack->unloads_seen = recorder->modules.unloads;
+  return stack_record(stack)->header.id;
 }
 
 static void put_sample(struct recorder *recorder, enum wire_type type,
@@ -134,16 +147,13 @@ static void put_sample(struct recorder *recorder, enum wire_type type,
     channel_count_skipped(&recorder->channel);
 }
 
-void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size,
-                  const struct stack_key *key, uint64_t hash, struct stack_entry *known) {
-  struct stack_entry *stack = intern(recorder, key, hash, known);
-  if (address == 0)
-    return;
-  if (stack == NULL || size > WIRE_MAX_BLOCK) {
+void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, uint32_t stack) {
+  if (size > WIRE_MAX_BLOCK) {
     recorder_count_lost(recorder);
     return;
   }
-  struct ledger_entry sample = {address, size, recorder->now, stack_record(stack)->header.id, 0};
+  struct ledger_entry sample = {address, size, recorder->now, stack, 0};
+  mapping_log_note_block(recorder, address & ~WIRE_POOL_BIT);
   put_sample(recorder, WIRE_ALLOC, &sample);
 }
 

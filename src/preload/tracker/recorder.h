@@ -6,6 +6,7 @@
 #include "src/preload/channel/channel.h"
 #include "src/preload/ledger/module_table.h"
 #include "src/preload/ledger/stack_table.h"
+#include "src/preload/tracker/mapping_log.h"
 #include "src/preload/tracker/settings.h"
 
 enum { RECORDER_MAX_DEPTH = 128 };
@@ -17,6 +18,7 @@ struct recorder {
   uint32_t replays, modules_sent;
   struct ledger ledger;
   struct stack_table stacks;
+  struct mapping_log mappings;
   struct channel channel;
   uint16_t module_ids[RECORDER_MAX_DEPTH]; // scratch, kept off the host's stack
   struct module_table modules;
@@ -32,10 +34,15 @@ void recorder_start_in_child(struct recorder *recorder, uint64_t image);
 // Brings the clock, the connection and the count of losses up to date. Call before each change.
 void recorder_tend(struct recorder *recorder);
 
-// `known` is what stack_table_find gave for the stack, in this turn of the lock. With `address` 0,
-// only makes sure that the stack's modules are watched.
-void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size,
-                  const struct stack_key *key, uint64_t hash, struct stack_entry *known);
+// Returns the stack's id, and makes sure that its modules are watched. `known` is what
+// stack_table_find gave for it, in this turn of the lock. Returns 0 if memory is short.
+uint32_t recorder_intern(struct recorder *recorder, const struct stack_key *key, uint64_t hash,
+                         struct stack_entry *known);
+
+// Defines the stack in the stream, unless that is done. Returns false if it was left out.
+bool recorder_send_stack(struct recorder *recorder, uint32_t id);
+
+void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, uint32_t stack);
 
 // Returns false if there is no sample at `address`.
 bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger_entry *removed);

@@ -6,6 +6,7 @@
 #include "src/preload/os/fork_order.h"
 #include "src/preload/tracker/call_stack.h"
 #include "src/preload/tracker/fork_watch.h"
+#include "src/preload/tracker/turn.h"
 
 #define THREAD_NAME_LIFETIME (10 * MILLISECOND)
 
@@ -43,6 +44,8 @@ static void settle_in_child(void) {
   uint64_t image = settings.confined ? hash_mix(sys_now() ^ seed ^ forks) : sys_random();
   seed = settings.has_seed ? hash_mix(hash_add(seed, forks + 1)) : hash_mix(image);
   tracker_sampler = (struct sampler){0};
+  if (changing)
+    mapping_table_repair(&recorder.mappings.table);
   if (changing && !ledger_repair(&recorder.ledger)) {
     recorder.ledger.table = NULL;
     recorder_count_lost(&recorder);
@@ -152,6 +155,26 @@ void tracker_note_exec(bool under_way) {
   leave();
 }
 
+struct recorder *tracker_recorder(void) {
+  return current_phase() == TRACKING ? &recorder : NULL;
+}
+
+bool tracker_is_recording(void) {
+  return !thread.starting && !unwind_is_allocating() &&
+         atomic_load_explicit(&pauses, memory_order_relaxed) == 0;
+}
+
+bool tracker_enter(void) {
+  bool entered = enter_for_event();
+  if (entered)
+    recorder_tend(&recorder);
+  return entered;
+}
+
+void tracker_leave(void) {
+  leave();
+}
+
 bool tracker_decide(size_t size) {
   struct sampler *sampler = &tracker_sampler;
   enum phase now = current_phase();
@@ -165,8 +188,7 @@ bool tracker_decide(size_t size) {
       return false;
   }
   sampler_redraw(sampler, settings.interval);
-  return !thread.starting && !unwind_is_allocating() &&
-         atomic_load_explicit(&pauses, memory_order_relaxed) == 0;
+  return tracker_is_recording();
 }
 
 // Returns true if the name has changed.
@@ -180,10 +202,9 @@ static bool refresh_thread_name(void) {
   return memcmp(before, thread.name, sizeof before) != 0;
 }
 
-void tracker_add(const void *block, size_t size, const void *caller, enum wire_entry entry) {
-  if (block == NULL)
-    return;
-  ledger_prefetch(&recorder.ledger, (uintptr_t)block);
+// Inlined, so that the walk of a sample has one frame less to pass.
+__attribute__((always_inline)) static inline bool
+enter_with_stack(const void *caller, enum wire_entry entry, uint32_t *id) {
   struct call_stack stack;
   // What libunwind allocates must not shift the draws, or a seed would not repeat across modes.
   struct sampler undisturbed = tracker_sampler;
@@ -194,17 +215,36 @@ void tracker_add(const void *block, size_t size, const void *caller, enum wire_e
   stack.key.thread = thread.name;
   stack.key.entry = entry;
   uint64_t hash = stack_key_hash(&stack.key);
-  if (enter_for_event()) {
-    recorder_tend(&recorder);
-    // Asking for the name costs a system call, so a renaming is noticed only now and then.
-    struct stack_entry *known = stack_table_find(&recorder.stacks, &stack.key, hash);
-    if ((known == NULL || recorder.now > thread.name_expiry) && refresh_thread_name()) {
-      hash = stack_key_hash(&stack.key);
-      known = stack_table_find(&recorder.stacks, &stack.key, hash);
-    }
-    recorder_add(&recorder, stack.is_nested ? 0 : (uintptr_t)block, size, &stack.key, hash, known);
-    leave();
+  if (!tracker_enter())
+    return false;
+  // Asking for the name costs a system call, so a renaming is noticed only now and then.
+  struct stack_entry *known = stack_table_find(&recorder.stacks, &stack.key, hash);
+  if ((known == NULL || recorder.now > thread.name_expiry) && refresh_thread_name()) {
+    hash = stack_key_hash(&stack.key);
+    known = stack_table_find(&recorder.stacks, &stack.key, hash);
   }
+  *id = recorder_intern(&recorder, &stack.key, hash, known);
+  if (stack.is_nested)
+    *id = 0;
+  else if (*id == 0)
+    recorder_count_lost(&recorder);
+  return true;
+}
+
+bool tracker_enter_with_stack(const void *caller, uint32_t *stack) {
+  return enter_with_stack(caller, WIRE_ENTRY_UNKNOWN, stack);
+}
+
+void tracker_add(const void *block, size_t size, const void *caller, enum wire_entry entry) {
+  if (block == NULL)
+    return;
+  ledger_prefetch(&recorder.ledger, (uintptr_t)block);
+  uint32_t stack;
+  if (!enter_with_stack(caller, entry, &stack))
+    return;
+  if (stack != 0)
+    recorder_add(&recorder, (uintptr_t)block, size, stack);
+  leave();
 }
 
 static bool remove_sample(const void *block, struct ledger_entry *sample, size_t pins) {

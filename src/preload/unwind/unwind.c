@@ -1,6 +1,7 @@
 #include "src/preload/unwind/unwind.h"
 
 #include "src/preload/os/loaded_elf.h"
+#include "src/preload/os/sys.h"
 #include "src/preload/unwind/code.h"
 #include "src/preload/unwind/fast_walk.h"
 #include "src/preload/unwind/libunwind_loader.h"
@@ -24,6 +25,8 @@ static enum unwind_mode mode;
 static bool may_use_libunwind;
 static struct span own_code; // empty unless the walker is in a shared library
 
+static THREAD_LOCAL bool allocation_is_forbidden;
+
 void unwind_configure(enum unwind_mode new_mode, bool confined) {
   mode = new_mode;
   may_use_libunwind = !confined && mode != UNWIND_FRAME_POINTER;
@@ -41,6 +44,12 @@ void unwind_finish_setup(void) {
 
 bool unwind_is_allocating(void) {
   return side_stack_is_current();
+}
+
+bool unwind_forbid_allocation(bool forbidden) {
+  bool before = allocation_is_forbidden;
+  allocation_is_forbidden = forbidden;
+  return before;
 }
 
 void unwind_forget_code(void) {
@@ -244,8 +253,8 @@ static void run_libunwind_job(void *argument) {
 __attribute__((noinline)) static bool walk_by_libunwind(struct request *request) {
   struct libunwind_job job = {.request = request};
   machine_capture(job.registers);
-  return may_use_libunwind && libunwind_is_loaded() && side_stack_run(run_libunwind_job, &job) &&
-         job.done;
+  return may_use_libunwind && !allocation_is_forbidden && libunwind_is_loaded() &&
+         side_stack_run(run_libunwind_job, &job) && job.done;
 }
 
 __attribute__((noinline)) size_t unwind_walk(uint64_t *frames, size_t capacity,

@@ -28,6 +28,9 @@ size_t unwind_walk(uint64_t *frames, size_t capacity, enum wire_stack_end *end, 
 // True inside a malloc that a walk itself makes, through libunwind. It must not start another.
 bool unwind_is_allocating(void);
 
+// While set, this thread's walks do without libunwind, which may allocate. Returns the old value.
+bool unwind_forbid_allocation(bool forbidden);
+
 // Drops what was learnt about code addresses, because a module has been unloaded.
 void unwind_forget_code(void);
 

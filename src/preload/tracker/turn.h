@@ -1,0 +1,22 @@
+// A turn of the tracker's lock, for the other files of this folder. Safe inside malloc.
+#ifndef PRELOAD_TRACKER_TURN_H
+#define PRELOAD_TRACKER_TURN_H
+
+#include "src/preload/tracker/recorder.h"
+
+// The recorder, without the lock; NULL if calls are only passed through.
+struct recorder *tracker_recorder(void);
+
+// False while recording is paused, and in calls that the library itself has caused.
+bool tracker_is_recording(void);
+
+// Takes the lock and tends the recorder. Returns false, and counts a lost event, if it cannot.
+bool tracker_enter(void);
+
+// The same, and gives the id of the current stack, which is valid during this turn. That is 0 if
+// the call is an allocator's own, made while it serves another hook, or if memory is short.
+bool tracker_enter_with_stack(const void *caller, uint32_t *stack);
+
+void tracker_leave(void);
+
+#endif
