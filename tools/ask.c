@@ -8,7 +8,6 @@
 
 #include "src/base/text.h"
 #include "src/outputs/control_socket.h"
-#include "tools/command.h"
 
 // A collector acknowledges a request at once. Symbolizing may then take any time.
 enum { ACKNOWLEDGE_SECONDS = 5, CHUNK = 64 << 10 };
@@ -42,8 +41,8 @@ static bool read_to_end(int fd, byte_array *bytes) {
   }
 }
 
-static struct answer parse(const char *socket, const byte_array *bytes) {
-  struct answer answer = {0};
+static struct response parse(const char *socket, const byte_array *bytes) {
+  struct response response = {0};
   size_t start = bytes->count > 0 && bytes->items[0] == '\n';
   const char *end =
       bytes->count == 0 ? NULL : memchr(bytes->items + start, '\n', bytes->count - start);
@@ -52,18 +51,18 @@ static struct answer parse(const char *socket, const byte_array *bytes) {
   size_t size = end == NULL ? 0 : bytes->count - (size_t)(end + 1 - bytes->items);
   const char *error = json_string_value(json_object_get(reply, "error"));
   if (error != NULL)
-    answer.problem = must_copy_text(error);
+    response.problem = must_copy_text(error);
   else if (reply == NULL || (size_t)json_integer_value(json_object_get(reply, "size")) != size)
-    answer.problem = must_format("what listens on %s gave no whole answer.\n"
-                                 "Check that it is a collector, and still running.",
-                                 socket);
+    response.problem = must_format("what listens on %s gave no whole answer.\n"
+                                   "Check that it is a collector, and still running.",
+                                   socket);
   else
-    answer = (struct answer){NULL, json_incref(reply), must_copy(end + 1, size), size};
+    response = (struct response){NULL, json_incref(reply), must_copy(end + 1, size), size};
   json_decref(reply);
-  return answer;
+  return response;
 }
 
-struct answer ask(const char *socket, json_t *request) {
+struct response ask(const char *socket, json_t *request) {
   json_object_set_new(request, "version", json_integer(CONTROL_VERSION));
   char line[LONGEST_REQUEST];
   size_t length = min_u64(json_dumpb(request, line, sizeof line, JSON_COMPACT), sizeof line - 1);
@@ -72,25 +71,30 @@ struct answer ask(const char *socket, json_t *request) {
 
   int fd = socket_path_connect(socket);
   if (fd < 0)
-    return (struct answer){.problem = explain_connect(socket, -fd)};
+    return (struct response){.problem = explain_connect(socket, -fd)};
   send(fd, line, length, MSG_NOSIGNAL);
   byte_array bytes = {0};
-  struct answer answer = {0};
+  struct response response = {0};
   if (read_to_end(fd, &bytes))
-    answer = parse(socket, &bytes);
+    response = parse(socket, &bytes);
   else
-    answer.problem = must_format("the collector on %s did not answer in %d s.\n"
-                                 "It may be stopped: send it SIGCONT.",
-                                 socket, ACKNOWLEDGE_SECONDS);
+    response.problem = must_format("the collector on %s did not answer in %d s.\n"
+                                   "It may be stopped: send it SIGCONT.",
+                                   socket, ACKNOWLEDGE_SECONDS);
   close(fd);
   free(bytes.items);
-  return answer;
+  return response;
 }
 
-void answer_free(struct answer *answer) {
-  free(answer->problem);
-  json_decref(answer->reply);
-  free(answer->file);
+void response_free(struct response *response) {
+  free(response->problem);
+  json_decref(response->reply);
+  free(response->file);
+}
+
+const char *socket_from_environment(void) {
+  const char *path = getenv("HEAPPROF_SOCKET");
+  return path != NULL && path[0] != '\0' ? path : NULL;
 }
 
 path_list collectors_to_ask(const char *socket) {
@@ -110,13 +114,13 @@ void path_list_free(path_list *paths) {
 }
 
 static bool has_process(const char *socket, int pid) {
-  struct answer answer = ask(socket, json_pack("{s:s}", "request", "ps"));
-  const json_t *processes = json_object_get(answer.reply, "processes");
+  struct response response = ask(socket, json_pack("{s:s}", "request", "ps"));
+  const json_t *processes = json_object_get(response.reply, "processes");
   bool found = false;
   for (size_t i = 0; i < json_array_size(processes); i++)
     found |=
         pid == 0 || json_integer_value(json_object_get(json_array_get(processes, i), "pid")) == pid;
-  answer_free(&answer);
+  response_free(&response);
   return found;
 }
 

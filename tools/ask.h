@@ -6,7 +6,7 @@
 
 #include "src/ingest/socket_path.h"
 
-struct answer {
+struct response {
   char *problem; // the cause and the next step; if it is set, the rest is not
   json_t *reply;
   char *file;
@@ -14,8 +14,11 @@ struct answer {
 };
 
 // Takes over `request`, an object that lacks only its version.
-struct answer ask(const char *socket, json_t *request);
-void answer_free(struct answer *answer);
+struct response ask(const char *socket, json_t *request);
+void response_free(struct response *response);
+
+// HEAPPROF_SOCKET, or NULL if it is unset or empty.
+const char *socket_from_environment(void);
 
 // `socket` if that is given, or else HEAPPROF_SOCKET, or else all of this user's collectors.
 path_list collectors_to_ask(const char *socket);

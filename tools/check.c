@@ -6,73 +6,7 @@
 #include "tools/analysis_flags.h"
 #include "tools/output.h"
 
-static const char help[] =
-    "usage: heapprof check DIR [limits] [options]\n\n"
-    "Exits with 0 if the recording is within its limits, 1 if it is past one, and 2 on an "
-    "error\n"
-    "or if the recording is incomplete.\n\n"
-    "      --max-peak SIZE    the most that may be live at once\n"
-    "      --max-live SIZE    the most that may be live at exit\n"
-    "      --no-growth        no call site may be growing\n"
-    "      --suppressions FILE\n"
-    "                         leave out of the last two what FILE's leak:PATTERN lines match\n"
-    "      --allow-incomplete judge a recording even if events or processes are missing from "
-    "it\n" //
-    ANALYSIS_HELP "\nExample:\n"
-    "  heapprof run -o out -- ./soak-test\n"
-    "  heapprof check out --max-peak 2GiB --no-growth --suppressions lsan.supp\n";
-
-#define NO_LIMIT UINT64_MAX
-
 enum { EXIT_PAST_LIMIT = 1, SITES_SHOWN = 5, CALLERS_SHOWN = 3 };
-
-struct check_flags {
-  struct analysis_options analysis;
-  struct suppressions suppressions;
-  const char *input;
-  uint64_t max_peak, max_live;
-  bool no_growth, allow_incomplete;
-};
-
-static void add_suppressions(struct suppressions *suppressions, const char *path) {
-  char *problem = suppressions_load(suppressions, path);
-  if (problem != NULL) {
-    say("%s", problem);
-    free(problem);
-    exit(EXIT_TROUBLE);
-  }
-}
-
-static void read_arguments(int argc, char **argv, struct check_flags *flags) {
-  enum { MAX_PEAK = FIRST_READER_FLAG, MAX_LIVE, NO_GROWTH, SUPPRESSIONS, ALLOW_INCOMPLETE };
-  static const struct option options[] = {
-      {"max-peak", required_argument, NULL, MAX_PEAK},
-      {"max-live", required_argument, NULL, MAX_LIVE},
-      {"no-growth", no_argument, NULL, NO_GROWTH},
-      {"suppressions", required_argument, NULL, SUPPRESSIONS},
-      {"allow-incomplete", no_argument, NULL, ALLOW_INCOMPLETE},
-      ANALYSIS_OPTIONS,
-      {0},
-  };
-  for (int flag; (flag = next_option(argc, argv, ANALYSIS_LETTERS, options, help)) >= 0;) {
-    flags->no_growth |= flag == NO_GROWTH;
-    flags->allow_incomplete |= flag == ALLOW_INCOMPLETE;
-    if (flag == MAX_PEAK)
-      flags->max_peak = min_u64(size_argument("--max-peak", optarg), INT64_MAX);
-    else if (flag == MAX_LIVE)
-      flags->max_live = min_u64(size_argument("--max-live", optarg), INT64_MAX);
-    else if (flag == SUPPRESSIONS)
-      add_suppressions(&flags->suppressions, optarg);
-    else
-      analysis_flags_take(&flags->analysis, flag, optarg);
-  }
-  if (optind == argc)
-    usage_error("check needs a folder, as in: heapprof check out --no-growth");
-  flags->input = argv[optind++];
-  expect_no_operands(argc, argv);
-  if (flags->max_peak == NO_LIMIT && flags->max_live == NO_LIMIT && !flags->no_growth)
-    usage_error("check needs a limit: --max-peak, --max-live or --no-growth.");
-}
 
 static bool counts_any(const struct profile *profile, const char *prefix) {
   ARRAY_EACH(comment, profile->comments)
@@ -147,7 +81,7 @@ static bool check_growth(const struct analysis *analysis) {
   return analysis->growing == 0;
 }
 
-static int judge(const struct recording *recording, struct check_flags *flags) {
+static int judge(const struct recording *recording, struct options *flags) {
   struct analysis *analysis = analysis_new(recording, &flags->analysis);
   print_warnings(stdout, analysis, PROFILE_WARNING);
   bool passes = check_size(analysis, PEAK, flags->max_peak);
@@ -171,23 +105,36 @@ static int judge(const struct recording *recording, struct check_flags *flags) {
   return EXIT_TROUBLE;
 }
 
-int check_main(int argc, char **argv) {
-  struct check_flags flags = {.max_peak = NO_LIMIT, .max_live = NO_LIMIT};
-  read_arguments(argc, argv, &flags);
+static int check_main(struct options *flags) {
+  if (flags->max_peak == NO_LIMIT && flags->max_live == NO_LIMIT && !flags->no_growth)
+    usage_error("check needs a limit: --max-peak, --max-live or --no-growth.");
   struct progress progress = progress_start();
-  flags.analysis.progress = &progress;
-  flags.analysis.suppressions = flags.suppressions.rules.count > 0 ? &flags.suppressions : NULL;
-  struct recording *recording = read_recording(flags.input, &flags.analysis);
+  flags->analysis.progress = &progress;
+  flags->analysis.suppressions = flags->suppressions.rules.count > 0 ? &flags->suppressions : NULL;
+  struct recording *recording = read_recording(flags->operands[0], &flags->analysis);
   int status = EXIT_TROUBLE;
   if (recording != NULL && !recording_has_timeline(recording) &&
-      (flags.no_growth || flags.max_peak != NO_LIMIT))
+      (flags->no_growth || flags->max_peak != NO_LIMIT))
     say("%s holds one moment only, so it shows neither growth nor a peak.\n"
         "Give the folder of a whole recording.",
-        flags.input);
+        flags->operands[0]);
   else if (recording != NULL)
-    status = judge(recording, &flags);
-  suppressions_clear(&flags.suppressions);
+    status = judge(recording, flags);
   recording_free(recording);
-  free(flags.analysis.fold.wrappers.items);
   return status;
 }
+
+const struct command check_command = {
+    .name = "check",
+    .bit = FOR_CHECK,
+    .main = check_main,
+    .summary = "fail if a recording is past its limits, for CI",
+    .usage = "DIR [limits] [options]",
+    .about = "Exits with 0 if the recording is within its limits, 1 if it is past one, and 2 on an "
+             "error\n"
+             "or if the recording is incomplete.\n",
+    .examples = "  heapprof run -o out -- ./soak-test\n"
+                "  heapprof check out --max-peak 2GiB --no-growth --suppressions lsan.supp\n",
+    .operands = 1,
+    .needs = "a folder, as in: heapprof check out --no-growth",
+};

@@ -7,18 +7,11 @@
 
 #include "src/base/clock.h"
 #include "src/base/text.h"
-#include "tools/collector_flags.h"
+#include "tools/ask.h"
+#include "tools/command.h"
 #include "tools/ending.h"
 #include "tools/library_path.h"
-
-static const char help[] =
-    "usage: heapprof collect [options]\n\n"
-    "Collects from every process that has libheapprof.so in LD_PRELOAD and this socket in\n"
-    "HEAPPROF_SOCKET, whether it starts before or after the collector. On SIGINT or SIGTERM\n"
-    "it writes exit.pb.gz and peak.pb.gz. Profiles already in DIR move to DIR/earlier.N.\n\n" //
-    COLLECTOR_HELP "\nExample:\n"
-    "  heapprof collect --socket /tmp/heap.sock -o out &\n"
-    "  LD_PRELOAD=libheapprof.so HEAPPROF_SOCKET=/tmp/heap.sock ./server\n";
+#include "tools/output.h"
 
 struct stop_request {
   struct watcher signals;
@@ -73,28 +66,35 @@ static bool collect_until_stopped(struct collector *collector, int signals) {
   return saved;
 }
 
-int collect_main(int argc, char **argv) {
-  static const struct option options[] = {COLLECTOR_OPTIONS, {0}};
-  struct collector_flags flags = DEFAULT_COLLECTOR_FLAGS;
-  for (int flag; (flag = next_option(argc, argv, ":" COLLECTOR_LETTERS, options, help)) >= 0;)
-    collector_flags_take(&flags, flag, optarg);
-  expect_no_operands(argc, argv);
-  outlet_flags_complete(&flags.outlets, &flags.options.outputs, "heapprof");
-  char *default_socket = NULL;
-  if (flags.options.socket == NULL && (flags.options.socket = socket_from_environment()) == NULL)
-    flags.options.socket = default_socket = socket_path_default();
+static int collect_main(struct options *options) {
+  options_complete_outputs(options, "heapprof");
+  const char **socket = &options->collector.socket;
+  if (*socket == NULL && (*socket = socket_from_environment()) == NULL)
+    *socket = socket_path_default();
 
   int signals = block_stop_signals();
   struct collector collector;
   bool succeeded = false;
-  if (collector_listen(&collector, &flags.options)) {
-    succeeded = collector_flags_open_folder(&flags, &collector.folder, "collect", getpid(),
-                                            EARLIER_SET_ASIDE) &&
-                collector_start(&collector, &flags.options) &&
-                collect_until_stopped(&collector, signals);
+  if (collector_listen(&collector, &options->collector)) {
+    succeeded =
+        output_open_folder(options, &collector.folder, "collect", getpid(), EARLIER_SET_ASIDE) &&
+        collector_start(&collector, &options->collector) &&
+        collect_until_stopped(&collector, signals);
     collector_close(&collector);
   }
-  free(default_socket);
-  collector_flags_free(&flags);
   return succeeded ? 0 : EXIT_TROUBLE;
 }
+
+const struct command collect_command = {
+    .name = "collect",
+    .bit = FOR_COLLECT,
+    .main = collect_main,
+    .summary = "collect from processes started with LD_PRELOAD",
+    .usage = "[options]",
+    .about =
+        "Collects from every process that has libheapprof.so in LD_PRELOAD and this socket in\n"
+        "HEAPPROF_SOCKET, whether it starts before or after the collector. On SIGINT or SIGTERM\n"
+        "it writes exit.pb.gz and peak.pb.gz. Profiles already in DIR move to DIR/earlier.N.\n",
+    .examples = "  heapprof collect --socket /tmp/heap.sock -o out &\n"
+                "  LD_PRELOAD=libheapprof.so HEAPPROF_SOCKET=/tmp/heap.sock ./server\n",
+};

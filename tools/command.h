@@ -1,41 +1,42 @@
-// The subcommands, and what they share for reading their arguments.
+// The subcommands. Each has a file of its name, and is listed in options/table.c.
 #ifndef TOOLS_COMMAND_H
 #define TOOLS_COMMAND_H
 
-#include <getopt.h>
-
-#include "src/common/basics.h"
+#include "tools/options/options.h"
 
 // The exit status when heapprof itself fails, or is used wrongly.
 enum { EXIT_TROUBLE = 2 };
 
-// argv[0] is the subcommand's name.
-int run_main(int argc, char **argv);
-int collect_main(int argc, char **argv);
-int ps_main(int argc, char **argv);
-int dump_main(int argc, char **argv);
-int top_main(int argc, char **argv);
-int report_main(int argc, char **argv);
-int diff_main(int argc, char **argv);
-int check_main(int argc, char **argv);
+enum command_bit {
+  FOR_RUN = 1 << 0,
+  FOR_COLLECT = 1 << 1,
+  FOR_PS = 1 << 2,
+  FOR_DUMP = 1 << 3,
+  FOR_TOP = 1 << 4,
+  FOR_REPORT = 1 << 5,
+  FOR_DIFF = 1 << 6,
+  FOR_CHECK = 1 << 7,
+};
 
-// getopt_long, except that it deals with bad options and with 'h' itself, by exiting.
-// `letters` starts with ':', or with "+:" to stop at the first operand.
-int next_option(int argc, char **argv, const char *letters, const struct option *options,
-                const char *help);
+struct command {
+  const char *name;
+  enum command_bit bit; // by which rows of the option table name it
+  int (*main)(struct options *options);
+  const char *summary, *usage;
+  const char *about, *examples; // whole lines
+  int operands;
+  const char *needs; // follows "NAME needs " when there are too few operands
+  bool runs_program; // its first operand ends the options, and any number may follow
+};
 
-// Says what is wrong, points to --help, and exits.
-PRINTF_LIKE(1) _Noreturn void usage_error(const char *format, ...);
+extern const struct command run_command, collect_command, ps_command, dump_command, top_command,
+    report_command, diff_command, check_command;
 
-void expect_no_operands(int argc, char **argv);
+extern const struct command *const commands[]; // ends with NULL
 
-// HEAPPROF_SOCKET, or NULL if it is unset or empty.
-const char *socket_from_environment(void);
-
-// Each exits with a usage error that names `option` if `text` is not a good value.
-uint64_t size_argument(const char *option, const char *text);
-uint64_t duration_argument(const char *option, const char *text);
-int pid_argument(const char *option, const char *text);
-unsigned choice_argument(const char *option, const char *text, const char *const *choices);
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator
+#define EACH_COMMAND(item)                                                                         \
+  for (const struct command *const *next = commands, *item; (item = *next) != NULL; next++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

@@ -6,11 +6,6 @@
 #include "src/symbols/jit/jit_environment.h"
 #include "tools/library_path.h"
 
-static void set(const char *name, const char *value) {
-  if (value != NULL)
-    setenv(name, value, true);
-}
-
 // LD_PRELOAD cannot hold a space or a colon. The search path can hold a space, at least.
 static const char *preloadable_name(const char *library) {
   if (strchr(library, ' ') == NULL)
@@ -19,7 +14,7 @@ static const char *preloadable_name(const char *library) {
   bool has_others = others != NULL && others[0] != '\0';
   char *path = must_format("%.*s%s%s", (int)(strrchr(library, '/') - library), library,
                            has_others ? ":" : "", has_others ? others : "");
-  set("LD_LIBRARY_PATH", path);
+  setenv("LD_LIBRARY_PATH", path, true);
   free(path);
   return LIBRARY_NAME;
 }
@@ -37,7 +32,7 @@ static void preload(const char *library) {
       list = longer;
     }
   }
-  set("LD_PRELOAD", list);
+  setenv("LD_PRELOAD", list, true);
   free(list);
   free(others);
 }
@@ -48,7 +43,7 @@ static void placate_address_sanitizer(void) {
   const char *before = getenv("ASAN_OPTIONS");
   char *options = must_format("verify_asan_link_order=0%s%s", before != NULL ? ":" : "",
                               before != NULL ? before : "");
-  set("ASAN_OPTIONS", options);
+  setenv("ASAN_OPTIONS", options, true);
   free(options);
 }
 
@@ -56,13 +51,10 @@ void host_environment_apply(void *context) {
   const struct host_environment *environment = context;
   preload(environment->library);
   placate_address_sanitizer();
-  set("HEAPPROF_SOCKET", environment->socket);
-  set("HEAPPROF_TOKEN", environment->token);
-  set("HEAPPROF_INTERVAL", environment->interval);
-  set("HEAPPROF_BITSET", environment->bitset);
-  set("HEAPPROF_UNWIND", environment->unwind);
-  set("HEAPPROF_TRANSPORT", environment->transport);
-  set("HEAPPROF_SEED", environment->seed);
+  setenv("HEAPPROF_SOCKET", environment->socket, true);
+  setenv("HEAPPROF_TOKEN", environment->token, true);
+  ARRAY_EACH(setting, environment->settings)
+    putenv(*setting);
   if (environment->jit)
     jit_enable_in_environment();
 }

@@ -2,12 +2,11 @@
 #ifndef TOOLS_HOST_ENVIRONMENT_H
 #define TOOLS_HOST_ENVIRONMENT_H
 
-#include "src/common/basics.h"
+#include "src/base/memory.h"
 
-// A setting that is NULL is left as the environment has it.
 struct host_environment {
   const char *library, *socket, *token;
-  const char *interval, *bitset, *unwind, *transport, *seed;
+  ARRAY(char *) settings; // "HEAPPROF_NAME=value"; any other is left as the environment has it
   bool jit;
 };
 

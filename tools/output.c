@@ -1,5 +1,6 @@
 #include "tools/output.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -41,6 +42,31 @@ bool output_save(const char *path, const void *data, size_t size, bool force) {
   else if (result != 0)
     say("cannot write %s: %s.\nChoose another file with -o.", path, strerror(-result));
   return result == 0;
+}
+
+// A name that needs no quoting, and that no earlier run with the same pid has used.
+static char *default_folder(const char *name, pid_t pid) {
+  char *base = must_format("heapprof.%.100s.%d", name, pid);
+  for (char *c = base; *c != '\0'; c++)
+    if (!isalnum((unsigned char)*c) && strchr(".-+", *c) == NULL)
+      *c = '_';
+  char *path = must_copy_text(base);
+  struct stat status;
+  for (int number = 2; lstat(path, &status) == 0; number++) {
+    free(path);
+    path = must_format("%s.%d", base, number);
+  }
+  free(base);
+  return path;
+}
+
+bool output_open_folder(const struct options *options, struct output_folder *folder,
+                        const char *name, pid_t pid, enum earlier_files unless_forced) {
+  char *path =
+      options->output != NULL ? must_copy_text(options->output) : default_folder(name, pid);
+  bool opened = output_folder_open(folder, path, options->force ? EARLIER_REPLACE : unless_forced);
+  free(path);
+  return opened;
 }
 
 bool output_flush(void) {

@@ -5,13 +5,6 @@
 #include "tools/ask.h"
 #include "tools/command.h"
 
-static const char help[] =
-    "usage: heapprof ps [--socket PATH]\n\n"
-    "Lists the running processes that your collectors know, with their live and peak heap.\n\n"
-    "      --socket PATH   ask this collector only\n\n"
-    "Example:\n"
-    "  heapprof ps\n";
-
 #define COLUMNS "%10s %10s %12s  %-16s %s"
 
 static json_int_t number(const json_t *process, const char *key) {
@@ -35,11 +28,11 @@ static void print_process(const json_t *process) {
 }
 
 static bool print_collector(const char *socket, bool name_it) {
-  struct answer answer = ask(socket, json_pack("{s:s}", "request", "ps"));
-  const json_t *processes = json_object_get(answer.reply, "processes");
-  bool answered = answer.problem == NULL;
+  struct response response = ask(socket, json_pack("{s:s}", "request", "ps"));
+  const json_t *processes = json_object_get(response.reply, "processes");
+  bool answered = response.problem == NULL;
   if (!answered) {
-    say("%s", answer.problem);
+    say("%s", response.problem);
   } else {
     char *clean = text_clean(socket);
     if (name_it)
@@ -49,19 +42,12 @@ static bool print_collector(const char *socket, bool name_it) {
   }
   for (size_t i = 0; i < json_array_size(processes); i++)
     print_process(json_array_get(processes, i));
-  answer_free(&answer);
+  response_free(&response);
   return answered;
 }
 
-int ps_main(int argc, char **argv) {
-  static const struct option options[] = {
-      {"socket", required_argument, NULL, 's'}, {"help", no_argument, NULL, 'h'}, {0}};
-  const char *socket = NULL;
-  while (next_option(argc, argv, ":h", options, help) >= 0)
-    socket = optarg;
-  expect_no_operands(argc, argv);
-
-  path_list paths = collectors_to_ask(socket);
+static int ps_main(struct options *options) {
+  path_list paths = collectors_to_ask(options->socket);
   if (paths.count == 0)
     say("no collector of yours is running.\nStart one with `heapprof run` or `heapprof collect`.");
   size_t failures = 0;
@@ -71,3 +57,14 @@ int ps_main(int argc, char **argv) {
   path_list_free(&paths);
   return status;
 }
+
+const struct command ps_command = {
+    .name = "ps",
+    .bit = FOR_PS,
+    .main = ps_main,
+    .summary = "list the processes that running collectors know",
+    .usage = "[--socket PATH]",
+    .about =
+        "Lists the running processes that your collectors know, with their live and peak heap.\n",
+    .examples = "  heapprof ps\n",
+};

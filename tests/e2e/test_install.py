@@ -123,9 +123,8 @@ def test_pkg_config_finds_the_header_and_the_library(prefix, tmp_path):
 def test_help_mentions_every_command_and_option():
     listing = heapprof("--help").stdout.split("Examples")[0]
     assert re.findall(r"^  (\w+) ", listing, re.M) == COMMANDS
-    sources = "".join(path.read_text() for path in (ROOT / "tools").glob("*.[ch]"))
-    accepted = set(re.findall(r'\{"([\w-]+)", \w+_argument,', sources)) - {"help"}
-    assert {option[2:] for command in COMMANDS for option in options_of(command)} == accepted
+    accepted = set(re.findall(r'"(--[\w-]+)"', (ROOT / "tools/options/table.c").read_text()))
+    assert {option for command in COMMANDS for option in options_of(command)} == accepted
 
 
 def test_the_manual_page_is_complete(prefix):

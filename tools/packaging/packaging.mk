@@ -2,20 +2,17 @@
 
 PREFIX ?= /usr/local
 PACKAGING := tools/packaging
-FROM_HELP := $(BUILD)/heapprof.1 $(BUILD)/heapprof.bash $(BUILD)/heapprof.zsh
+FROM_TABLE := $(BUILD)/heapprof.1 $(BUILD)/heapprof.bash $(BUILD)/heapprof.zsh
 
-# The manual page and the completions are made from --help, so they cannot fall behind it.
-$(BUILD)/heapprof.help: $(BUILD)/heapprof
-	$(EMULATOR) $< --help >$@
-	for name in $$(sed -n '/^Examples/q; s/^  \([a-z][a-z-]*\)  .*/\1/p' $@); do \
-	  echo "@ $$name" && $(EMULATOR) $< $$name --help || exit; done >>$@
+$(BUILD)/fill_template: $(call objects,command,$(PACKAGING)/fill_template.c \
+  $(filter-out tools/main.c,$(TOOL_SOURCES))) $(BUILD)/collector.a
+	$(LINK) -o $@ $^ $(COLLECTOR_LIBS)
 
-$(FROM_HELP): $(BUILD)/heapprof.%: $(BUILD)/heapprof.help $(wildcard $(PACKAGING)/*.awk $(PACKAGING)/*.in)
-	awk -v version=$(VERSION) -v template=$(PACKAGING)/heapprof.$*.in -f $(PACKAGING)/read_help.awk \
-	  -f $(PACKAGING)/write_$(subst 1,man,$*).awk $< >$@
+$(FROM_TABLE): $(BUILD)/%: $(PACKAGING)/%.in $(BUILD)/fill_template
+	sed 's/@VERSION@/$(VERSION)/' $< | $(EMULATOR) $(BUILD)/fill_template >$@
 
 .PHONY: install uninstall deb
-install deb: all $(FROM_HELP)
+install deb: all $(FROM_TABLE)
 install uninstall deb: export BUILD := $(BUILD)
 install uninstall deb: export VERSION := $(VERSION)
 

@@ -155,11 +155,3 @@ char *push_settings_series(const struct push_settings *settings) {
   series[size - 1] = '}';
   return series;
 }
-
-void push_settings_free(struct push_settings *settings) {
-  for (size_t i = 0; i < PUSH_CREDENTIAL_COUNT; i++)
-    free(settings->credentials[i]);
-  free(settings->url);
-  free(settings->service);
-  free(settings->labels.items);
-}

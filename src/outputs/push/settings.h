@@ -30,6 +30,4 @@ const char *push_settings_complete(struct push_settings *settings, const char *p
 // "service{key=value,...}". The caller frees it.
 char *push_settings_series(const struct push_settings *settings);
 
-void push_settings_free(struct push_settings *settings);
-
 #endif
