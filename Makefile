@@ -24,6 +24,10 @@ HOST_SOURCES := $(wildcard bitset/*.c src/common/*.c src/preload/*/*.c)
 HOOK_SOURCES := $(wildcard alloc_hooks/*.c)
 HOST_FLAGS := -O2 -fPIC -fno-plt -fvisibility=hidden -fasynchronous-unwind-tables -fno-lto \
   -fno-stack-protector -U_FORTIFY_SOURCE
+# A library without the mark for shadow stacks would turn the program's off.
+HOST_FLAGS += $(if $(filter x86_64,$(ARCH)),-fcf-protection=return)
+# gcc's helpers for atomics need a function that musl lacks.
+HOST_FLAGS += $(if $(filter aarch64,$(ARCH)),-mno-outline-atomics)
 HOOK_FLAGS := -fno-builtin -fomit-frame-pointer -foptimize-sibling-calls
 
 $(BUILD)/host/alloc_hooks/%.o: HOST_FLAGS += $(HOOK_FLAGS)
@@ -31,9 +35,16 @@ $(BUILD)/host/%.o: %.c $(BUILD)/flags | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)
 	$(COMPILE) $(HOST_FLAGS) -MMD -MP -c $< -o $@
 
+# A stand-in for every C library that the library runs on.
+$(BUILD)/host/libc-imports.so: src/preload/os/libc_imports.txt $(BUILD)/flags
+	@mkdir -p $(@D)
+	sed '/^#/d; s/.*/.globl &; .type &, %function; &:/' $< | $(CC) $(TARGET_FLAGS) -shared -nostdlib \
+	  -Wa,--noexecstack -Wl,-soname,libc.so.6 -o $@ -x assembler -
+
 $(BUILD)/libheapprof.so: $(call objects,host,$(HOOK_SOURCES) $(HOST_SOURCES)) \
-  alloc_hooks/exports.map $(BUILD)/sources
-	$(LINK) -shared -o $@ $(filter %.o,$^) -Wl,--version-script=alloc_hooks/exports.map \
+  $(BUILD)/host/libc-imports.so alloc_hooks/exports.map $(BUILD)/sources
+	$(LINK) -shared -nostdlib -o $@ $(filter %.o %.so,$^) -lgcc \
+	  -Wl,--version-script=alloc_hooks/exports.map \
 	  -Wl,-soname,libheapprof.so,--build-id,-z,now,-z,defs,-z,nodelete,-z,separate-code
 
 # The command.

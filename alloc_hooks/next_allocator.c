@@ -6,6 +6,9 @@
 
 #include "alloc_hooks/hook.h"
 #include "src/preload/os/loaded_elf.h"
+#include "src/preload/tracker/call_stack.h"
+
+#define MUSL_MARK "_dl_debug_addr"
 
 static void free_before_start(void *block) {
   hooks_start();
@@ -22,17 +25,19 @@ static void *call_unknown_malloc(size_t size) {
 }
 
 static bool is_known_allocator(const struct link_map *module) {
-  static const char *const marks[] = {"gnu_get_libc_version", "mallctl", "tc_malloc", "mi_malloc"};
+  static const char *const marks[] = {
+      "gnu_get_libc_version", "mallctl", "tc_malloc", "mi_malloc", "mtrace", MUSL_MARK};
   for (size_t i = 0; i < COUNT_OF(marks); i++)
-    if (loaded_elf_symbol(module, marks[i]) != NULL)
+    if (loaded_elf_any_version(module, marks[i]) != NULL)
       return true;
   return false;
 }
 
+// glibc's checking allocator exports only versions that are not the default.
 static const struct link_map *first_to_define(const char *name, const struct link_map *from,
                                               const struct link_map *until) {
   for (const struct link_map *module = from; module != until; module = module->l_next)
-    if (loaded_elf_symbol(module, name) != NULL)
+    if (loaded_elf_any_version(module, name) != NULL)
       return module;
   return NULL;
 }
@@ -42,7 +47,10 @@ static const struct link_map *next_to_define(const char *name) {
 }
 
 static void *definition_in(const struct link_map *module, const char *name) {
-  return module == NULL ? NULL : loaded_elf_function(module, name);
+  if (module == NULL)
+    return NULL;
+  const Elf64_Sym *symbol = loaded_elf_symbol(module, name);
+  return loaded_elf_address(module, symbol != NULL ? symbol : loaded_elf_any_version(module, name));
 }
 
 void *first_definition(const char *name) {
@@ -106,6 +114,16 @@ static void find_operators(struct absent_names *absent) {
   }
 }
 
+// musl builds these on malloc and aligned_alloc.
+static void note_layered_functions(const struct link_map *musl) {
+  static const char *const names[] = {"calloc", "posix_memalign", "memalign", "valloc"};
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    const Elf64_Sym *symbol = loaded_elf_symbol(musl, names[i]);
+    if (symbol != NULL)
+      call_stack_note_allocator(musl->l_addr + symbol->st_value, symbol->st_size);
+  }
+}
+
 #define FIND_REQUIRED(name) next.name = next_definition(#name)
 #define FIND_OPTIONAL(name) next.name = definition_in(optional(#name, &absent), #name)
 
@@ -126,11 +144,14 @@ void next_allocator_find(void) {
     unknown_malloc = definition_in(allocator, "malloc");
     next.malloc = call_unknown_malloc;
   }
+  if (allocator != NULL && loaded_elf_symbol(allocator, MUSL_MARK) != NULL)
+    note_layered_functions(allocator);
   // A newer libc's must not be given the blocks of an allocator that lacks them.
   next.free_sized = definition_in(allocator, "free_sized");
   next.free_aligned_sized = definition_in(allocator, "free_aligned_sized");
 
   struct absent_names absent = {.count = 0};
+  optional("pvalloc", &absent); // musl has none
   FIND_OPTIONAL(mallocx);
   FIND_OPTIONAL(rallocx);
   FIND_OPTIONAL(xallocx);

@@ -11,10 +11,9 @@ from harness import (ALLOCATORS, LIBRARY, MIB, assert_estimate, compile_program,
 
 # Each must be safe inside malloc: no lock, no allocation, no cancellation point.
 IMPORTS_FOR_HOOKS = {
-    "__environ", "__errno_location", "__libc_stack_end", "_dl_find_object", "abort", "environ",
+    "__errno_location", "abort", "environ", "memchr", "strchr", "strrchr", "strstr",
     "getauxval", "memcmp", "memcpy", "memmove", "memset", "pthread_self", "strcmp", "strlen",
     "strncmp", "strnlen"}
-IMPORTS_FOR_THE_CONSTRUCTOR = {"__register_atfork", "dlerror", "dlopen", "makecontext"}
 
 NEW_FORMS = ["", "RKSt9nothrow_t", "St11align_val_t", "St11align_val_tRKSt9nothrow_t"]
 DELETE_FORMS = [*NEW_FORMS, "m", "mSt11align_val_t"]
@@ -30,13 +29,14 @@ EXPORTS = {
 
 
 def symbols(flag):
-    """Without the weak references that the C runtime puts in every library."""
+    """Without weak references, which no loader insists on."""
     rows = [line.split()[-2:] for line in execute("nm", "-D", flag, LIBRARY).stdout.splitlines()]
     return {name.split("@")[0] for kind, name in rows if kind != "w"}
 
 
 def test_imports():
-    assert symbols("--undefined-only") <= IMPORTS_FOR_HOOKS | IMPORTS_FOR_THE_CONSTRUCTOR
+    assert symbols("--undefined-only") <= IMPORTS_FOR_HOOKS
+    assert "GLIBC_" not in execute("readelf", "--version-info", LIBRARY).stdout
 
 
 def test_exports():
@@ -46,7 +46,7 @@ def test_exports():
 def test_it_needs_only_libc_and_is_bound_at_once():
     dynamic = execute("readelf", "--dynamic", LIBRARY).stdout
     needed = re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
-    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
+    assert needed == ["libc.so.6"]
     assert "BIND_NOW" in dynamic and "NODELETE" in dynamic
 
 

@@ -14,17 +14,50 @@ static void append(char *path, const char *text) {
   path[length + added] = '\0';
 }
 
+static char *write_hex(char *text, uintptr_t value) {
+  for (int shift = (63 - __builtin_clzl(value | 1)) / 4 * 4; shift >= 0; shift -= 4)
+    *text++ = "0123456789abcdef"[value >> shift & 15];
+  return text;
+}
+
+// The kernel knows the whole path, wherever the host has moved since it gave a relative one.
+static bool read_mapped_path(const struct loaded_elf *elf, char *path) {
+  static const char folder[] = "/proc/self/map_files/", deleted[] = " (deleted)";
+  uintptr_t page = getauxval(AT_PAGESZ);
+  for (size_t i = 0; i < elf->segment_count; i++) {
+    uintptr_t start = elf->module->l_addr + elf->segments[i].p_vaddr;
+    if (elf->segments[i].p_type != PT_LOAD)
+      continue;
+    char link[sizeof folder + 2 * sizeof "0123456789abcdef"];
+    memcpy(link, folder, sizeof folder);
+    char *end = write_hex(link + strlen(folder), start & -page);
+    *end++ = '-';
+    *write_hex(end, round_up(start + elf->segments[i].p_filesz, page)) = '\0';
+    long size = SYS(readlinkat, 0, link, path, WIRE_MAX_PATH - 1);
+    if (size >= (long)sizeof deleted && strcmp(path + size - strlen(deleted), deleted) == 0)
+      memset(path + size - strlen(deleted), 0, strlen(deleted));
+    if (size > 0)
+      return true;
+  }
+  return false;
+}
+
 // `path` arrives as zeros.
-static void write_path(struct module_table *table, const struct link_map *module, char *path) {
+static void write_path(struct module_table *table, const struct loaded_elf *elf, char *path) {
+  const struct link_map *module = elf->module;
   const char *name = module->l_name;
-  if (name[0] == '\0') {
+  if (module == loaded_elf_first()) {
     bool loader_is_program = getauxval(AT_BASE) == 0; // as in: ld.so ./server
     if (!table->confined && !loader_is_program &&
         SYS(readlinkat, 0, "/proc/self/exe", path, WIRE_MAX_PATH - 1) > 0)
       return;
+    if (!table->confined && read_mapped_path(elf, path))
+      return;
     name = getauxval(AT_EXECFN) != 0 ? (const char *)getauxval(AT_EXECFN) : "";
   }
   if (name[0] != '/' && module != table->vdso) {
+    if (!table->confined && read_mapped_path(elf, path))
+      return;
     if (!table->confined)
       SYS(getcwd, table->directory, sizeof table->directory);
     append(path, table->directory);
@@ -57,10 +90,10 @@ static uint16_t add_record(struct module_table *table, const struct loaded_elf *
   record->start = found->start;
   record->end = found->end;
   record->bias = module->l_addr;
-  record->is_executable = module->l_name[0] == '\0';
+  record->is_executable = module == loaded_elf_first();
   record->build_id_size = (uint8_t)loaded_elf_build_id(found, record->build_id, WIRE_MAX_BUILD_ID);
   record->time = record->build_id_size == 0 ? sys_now() : 0;
-  write_path(table, module, record->path);
+  write_path(table, found, record->path);
   size_t size = round_up(sizeof *record + strlen(record->path) + 1, WIRE_ALIGNMENT);
   record->header = (struct wire_header){WIRE_MODULE, (uint16_t)size, table->count + 1};
 

@@ -1,8 +1,9 @@
 #include "src/preload/os/loaded_elf.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <sys/auxv.h>
+
+#include "src/preload/os/module_search.h"
 
 enum { VERSION_HIDDEN = 0x8000, SMALLEST_PAGE = 4096 };
 
@@ -11,6 +12,7 @@ struct symbol_tables {
   const char *names;
   const Elf64_Half *versions;
   const uint32_t *gnu_hash, *sysv_hash;
+  bool any_version;
   struct {
     const Elf64_Rela *entries;
     size_t size;
@@ -18,8 +20,8 @@ struct symbol_tables {
 };
 
 const struct link_map *loaded_elf_containing(const void *address) {
-  struct dl_find_object found;
-  return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+  struct module_place place;
+  return module_search((uintptr_t)address, &place) ? place.module : NULL;
 }
 
 const struct link_map *loaded_elf_self(void) {
@@ -60,7 +62,8 @@ static struct symbol_tables find_tables(const struct link_map *module) {
 static bool defines(const struct symbol_tables *tables, uint32_t index, const char *name) {
   const Elf64_Sym *symbol = &tables->symbols[index];
   return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
-         (tables->versions == NULL || !(tables->versions[index] & VERSION_HIDDEN)) &&
+         (tables->versions == NULL || tables->any_version ||
+          !(tables->versions[index] & VERSION_HIDDEN)) &&
          strcmp(tables->names + symbol->st_name, name) == 0;
 }
 
@@ -83,8 +86,10 @@ static const Elf64_Sym *search_gnu_hash(const struct symbol_tables *tables, cons
   return NULL;
 }
 
-const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *name) {
+static const Elf64_Sym *find_symbol(const struct link_map *module, const char *name,
+                                    bool any_version) {
   struct symbol_tables tables = find_tables(module);
+  tables.any_version = any_version;
   if (tables.symbols == NULL || tables.names == NULL)
     return NULL;
   if (tables.gnu_hash != NULL)
@@ -96,8 +101,19 @@ const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *na
   return NULL;
 }
 
+const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *name) {
+  return find_symbol(module, name, false);
+}
+
+const Elf64_Sym *loaded_elf_any_version(const struct link_map *module, const char *name) {
+  return find_symbol(module, name, true);
+}
+
 void *loaded_elf_function(const struct link_map *module, const char *name) {
-  const Elf64_Sym *symbol = loaded_elf_symbol(module, name);
+  return loaded_elf_address(module, loaded_elf_symbol(module, name));
+}
+
+void *loaded_elf_address(const struct link_map *module, const Elf64_Sym *symbol) {
   if (symbol == NULL)
     return NULL;
   void *address = (void *)(module->l_addr + symbol->st_value);
@@ -182,13 +198,10 @@ static void find_segments(struct loaded_elf *elf) {
 }
 
 bool loaded_elf_find(const void *address, struct loaded_elf *elf) {
-  struct dl_find_object found;
-  if (_dl_find_object((void *)address, &found) != 0)
+  struct module_place place;
+  if (!module_search((uintptr_t)address, &place))
     return false;
-  *elf = (struct loaded_elf){.module = found.dlfo_link_map,
-                             .start = (uintptr_t)found.dlfo_map_start,
-                             .end = (uintptr_t)found.dlfo_map_end,
-                             .eh_frame_header = (uintptr_t)found.dlfo_eh_frame};
+  *elf = (struct loaded_elf){.module = place.module, .start = place.start, .end = place.end};
   find_segments(elf);
   // If the kernel left gaps between the segments, as is usual on aarch64, glibc reports only one.
   for (size_t i = 0; i < elf->segment_count; i++) {
@@ -196,6 +209,8 @@ bool loaded_elf_find(const void *address, struct loaded_elf *elf) {
     if (elf->segments[i].p_type == PT_LOAD) {
       elf->start = min_u64(elf->start, start);
       elf->end = max_u64(elf->end, start + elf->segments[i].p_memsz);
+    } else if (elf->segments[i].p_type == PT_GNU_EH_FRAME) {
+      elf->eh_frame_header = start;
     }
   }
   return true;

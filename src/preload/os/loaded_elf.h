@@ -18,7 +18,12 @@ const struct link_map *loaded_elf_first(void);
 // The entry with which `module` defines the default version of `name`, or NULL.
 const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *name);
 
-// The address of that definition, or NULL.
+// The same, for a function that has not changed between versions, of which none need be the
+// default.
+const Elf64_Sym *loaded_elf_any_version(const struct link_map *module, const char *name);
+
+// The address of such a definition, or NULL.
+void *loaded_elf_address(const struct link_map *module, const Elf64_Sym *symbol);
 void *loaded_elf_function(const struct link_map *module, const char *name);
 
 // The slot through which `module` calls the function `name`, or NULL if it does not import it.

@@ -4,22 +4,46 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-// The loader's record of the initial stack: argc, the arguments, NULL, the environment, NULL.
-extern void *__libc_stack_end;
+#include "src/preload/os/libc.h"
 
-static size_t argument_count(void) {
-  return *(const size_t *)__libc_stack_end;
+// musl keeps no record of it, but its `environ` still points there when the library starts.
+static uintptr_t find_stack_by_environment(void) {
+  const uintptr_t *word = (const uintptr_t *)environ;
+  uintptr_t lowest = (uintptr_t)__builtin_frame_address(0);
+  if ((uintptr_t)word <= lowest || (uintptr_t)word > getauxval(AT_RANDOM))
+    return 0;
+  word -= 2;
+  for (size_t count = 0; (uintptr_t)word > lowest; word--, count++)
+    if (*word == count)
+      return (uintptr_t)word;
+  return 0;
 }
 
-static char **arguments(void) {
-  return (char **)__libc_stack_end + 1;
+uintptr_t startup_stack(void) {
+  static _Atomic uintptr_t found; // stands alone, so it needs no ordering
+  if (&__libc_stack_end != NULL)
+    return (uintptr_t)__libc_stack_end;
+  if (found == 0)
+    found = find_stack_by_environment();
+  return found;
+}
+
+// The program's argc, followed by the arguments, NULL, the environment and NULL. Run as
+// `ld.so PROGRAM`, glibc before 2.36 writes that over the last of the loader's own arguments.
+static const size_t *find_count(void) {
+  static const size_t nothing[3];
+  const size_t *words = startup_stack() != 0 ? (const size_t *)startup_stack() : nothing;
+  for (size_t skipped = 1; skipped < words[0]; skipped++)
+    if (words[skipped] == words[0] - skipped)
+      return words + skipped;
+  return words;
 }
 
 const char *startup_variable(const char *name) {
   if (getauxval(AT_SECURE))
     return NULL;
   size_t length = strlen(name);
-  char **entry = environ != NULL ? environ : arguments() + argument_count() + 1;
+  char *const *entry = environ != NULL ? environ : (char *const *)find_count() + *find_count() + 2;
   for (; *entry != NULL; entry++)
     if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
       return (*entry)[length + 1] == '\0' ? NULL : *entry + length + 1;
@@ -28,10 +52,12 @@ const char *startup_variable(const char *name) {
 
 void startup_command(char *text, size_t size) {
   size_t length = 0;
-  for (size_t i = 0; i < argument_count() && arguments()[i] != NULL; i++) {
+  const size_t *count = find_count();
+  char *const *arguments = (char *const *)count + 1;
+  for (size_t i = 0; i < *count && arguments[i] != NULL; i++) {
     if (i > 0 && length + 1 < size)
       text[length++] = ' ';
-    for (const char *c = arguments()[i]; *c != '\0' && length + 1 < size; c++)
+    for (const char *c = arguments[i]; *c != '\0' && length + 1 < size; c++)
       text[length++] = *c;
   }
   text[length] = '\0';

@@ -4,6 +4,9 @@
 
 #include "src/common/basics.h"
 
+// The stack pointer with which the process began, or 0 if that is not known.
+uintptr_t startup_stack(void);
+
 // NULL if the variable is unset or empty, or the program is set-user-ID.
 const char *startup_variable(const char *name);
 

@@ -1,5 +1,6 @@
 #include "src/preload/os/sys.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/auxv.h>
@@ -10,6 +11,8 @@
 #include "src/common/hash.h"
 #include "src/preload/os/arch.h"
 #include "src/preload/os/loaded_elf.h"
+
+enum { SMALLEST_PAGE = 4096 };
 
 static int (*vdso_clock)(clockid_t, struct timespec *);
 
@@ -33,6 +36,18 @@ void *sys_map_shared(int fd, size_t size) {
 void sys_unmap(void *memory, size_t size) {
   if (memory != NULL)
     SYS(munmap, memory, size);
+}
+
+// The kernel compares the word with a value, and then wakes and moves no waiters at all.
+static bool can_read_page(uintptr_t page) {
+  long result = SYS(futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, page, 1);
+  return result == 0 || result == -EAGAIN;
+}
+
+bool sys_can_read(uintptr_t address, size_t size) {
+  uintptr_t mask = -(uintptr_t)SMALLEST_PAGE, first = address & mask,
+            last = (address + size - 1) & mask;
+  return first <= last && can_read_page(first) && (last == first || can_read_page(last));
 }
 
 void sys_find_clock(void) {

@@ -26,6 +26,9 @@ void *sys_map(size_t size);
 void *sys_map_shared(int fd, size_t size);
 void sys_unmap(void *memory, size_t size);
 
+// Asks the kernel about at most a page's worth of bytes.
+bool sys_can_read(uintptr_t address, size_t size);
+
 // Takes the clock straight from the vDSO, since libc's may be interposed by code that allocates.
 void sys_find_clock(void);
 

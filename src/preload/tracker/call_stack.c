@@ -6,6 +6,25 @@
 // The linker's marks for the start of this library and the end of its code.
 extern const char __ehdr_start[] INTERNAL, __etext[] INTERNAL;
 
+static struct { uintptr_t start, size; } allocator_code[4];
+static size_t allocator_code_count;
+
+void call_stack_note_allocator(uintptr_t start, size_t size) {
+  size_t count = allocator_code_count;
+  if (count < COUNT_OF(allocator_code)) {
+    allocator_code[count].start = start;
+    allocator_code[count].size = size;
+    allocator_code_count = count + 1;
+  }
+}
+
+static bool is_allocators(uint64_t address) {
+  for (size_t i = 0; i < allocator_code_count; i++)
+    if (address - allocator_code[i].start < allocator_code[i].size)
+      return true;
+  return false;
+}
+
 static bool is_ours(uint64_t address) {
   return address - (uintptr_t)__ehdr_start < (uintptr_t)__etext - (uintptr_t)__ehdr_start;
 }
@@ -79,7 +98,8 @@ void call_stack_capture(struct call_stack *stack, const void *caller) {
   size_t counting = hook;
   while (counting < depth && !counts_blocks(frames[counting]))
     counting++;
-  stack->is_nested = counting < depth && !has_frame_of_executable(frames, counting);
+  stack->is_nested =
+      counting < depth ? !has_frame_of_executable(frames, counting) : is_allocators(leaf);
   if (hook < depth && !stack->is_nested)
     drop_outer_hooks(key, frames);
   if (key->hole_at != 0 || key->depth > RECORDER_MAX_DEPTH)

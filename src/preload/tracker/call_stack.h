@@ -15,6 +15,10 @@ struct call_stack {
   uint64_t buffer[RECORDER_MAX_DEPTH + 2 * UNWIND_HOLE_STEP];
 };
 
+// Marks code of the allocator that may call our hooks, but has no unwind table to lead a walk to
+// the outer hook. Only for start-up.
+void call_stack_note_allocator(uintptr_t start, size_t size);
+
 // `caller` is the return address of the hook. Our own frames are left out.
 void call_stack_capture(struct call_stack *stack, const void *caller);
 

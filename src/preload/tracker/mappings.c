@@ -122,7 +122,7 @@ bool mappings_expect_thread(struct new_thread *thread, bool detached, const void
 static bool find_stack(uintptr_t descriptor, struct mapping *mapping) {
   for (uintptr_t at = descriptor; at < descriptor + DESCRIPTOR_SEARCH; at += sizeof at) {
     uintptr_t next = at + sizeof at;
-    if (next % SMALLEST_PAGE == 0 && !memory_is_readable(next, sizeof next))
+    if (next % SMALLEST_PAGE == 0 && !sys_can_read(next, sizeof next))
       return false;
     uintptr_t start = load_word(at), size = load_word(next);
     if (start != 0 && (start | size) % SMALLEST_PAGE == 0 && start < descriptor &&

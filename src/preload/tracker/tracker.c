@@ -1,9 +1,9 @@
 #include "src/preload/tracker/tracker.h"
 
-#include <pthread.h>
 #include <sys/prctl.h>
 
 #include "src/preload/os/fork_order.h"
+#include "src/preload/os/libc.h"
 #include "src/preload/tracker/call_stack.h"
 #include "src/preload/tracker/fork_watch.h"
 #include "src/preload/tracker/turn.h"
@@ -133,7 +133,10 @@ bool tracker_finish_start(void) {
   if (current_phase() != TRACKING)
     return false;
   thread.starting = true;
-  pthread_atfork(count_fork, NULL, announce_child);
+  if (__register_atfork != NULL)
+    __register_atfork(count_fork, NULL, announce_child, NULL);
+  else
+    pthread_atfork(count_fork, NULL, announce_child);
   unwind_finish_setup();
   thread.starting = false;
   return true;

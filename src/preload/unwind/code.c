@@ -1,5 +1,6 @@
 #include "src/preload/unwind/code.h"
 
+#include "src/preload/os/libc.h"
 #include "src/preload/os/loaded_elf.h"
 #include "src/preload/unwind/cfi.h"
 #include "src/preload/unwind/rule_cache.h"
@@ -81,21 +82,23 @@ bool code_peek_rule(uintptr_t pc, struct rule *rule) {
 }
 
 bool code_ends_call(uintptr_t pc) {
-  return memory_is_readable(pc + 1 - MACHINE_LONGEST_CALL, MACHINE_LONGEST_CALL) &&
+  return sys_can_read(pc + 1 - MACHINE_LONGEST_CALL, MACHINE_LONGEST_CALL) &&
          machine_ends_with_call((const uint8_t *)(pc + 1), MACHINE_LONGEST_CALL);
 }
 
 bool code_is_signal_trampoline(uintptr_t address) {
-  return memory_is_readable(address, SIGRETURN_SIZE) && is_sigreturn(address);
+  return sys_can_read(address, SIGRETURN_SIZE) && is_sigreturn(address);
 }
 
 bool code_is_bare_return(uintptr_t address) {
   size_t size = sizeof MACHINE_BARE_RETURN - 1;
-  return size > 0 && memory_is_readable(address, size) &&
+  return size > 0 && sys_can_read(address, size) &&
          memcmp((const void *)address, MACHINE_BARE_RETURN, size) == 0;
 }
 
 void code_find_context_end(void) {
+  if (makecontext == NULL)
+    return;
   uintptr_t stack[32];
   ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
   makecontext(&context, code_find_context_end, 0); // never run

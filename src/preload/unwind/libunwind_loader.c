@@ -1,9 +1,9 @@
 #include "src/preload/unwind/libunwind_loader.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 
 #include "src/preload/os/import_slot.h"
+#include "src/preload/os/libc.h"
 #include "src/preload/os/loaded_elf.h"
 #include "src/preload/os/sys.h"
 
@@ -17,6 +17,8 @@ enum { CACHED_ROWS = 1024 };
 static _Atomic(const struct link_map *) module;
 
 void libunwind_load(void) {
+  if (dlopen == NULL || dlerror == NULL)
+    return;
   int saved_errno = errno;
   // glibc's handle is the link map.
   void *handle = dlopen("libunwind-" NAME_OF(UNW_TARGET) ".so.8", RTLD_NOW | RTLD_LOCAL);

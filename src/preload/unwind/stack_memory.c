@@ -1,16 +1,13 @@
 #include "src/preload/unwind/stack_memory.h"
 
-#include <errno.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
+#include "src/preload/os/startup.h"
 #include "src/preload/os/sys.h"
 
 // GRANULE divides every page size.
 enum { GRANULE = 4096, LARGEST_MAIN_STACK = 128 << 20, DESCRIPTOR_SEARCH = 2048, ENTRY_SLACK = 32 };
-
-extern void *__libc_stack_end;
 
 static struct span main_stack;
 static size_t stack_size_offset; // in glibc's thread descriptor; 0 if unknown
@@ -19,27 +16,14 @@ static uintptr_t granule_of(uintptr_t address) {
   return address & -(uintptr_t)GRANULE;
 }
 
-// The kernel compares the word with a value, and then wakes and moves no waiters at all.
-static bool granule_is_readable(uintptr_t granule) {
-  long result = SYS(futex, granule, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, granule, 1);
-  return result == 0 || result == -EAGAIN;
-}
-
-bool memory_is_readable(uintptr_t address, size_t size) {
-  uintptr_t first = granule_of(address), last = granule_of(address + size - 1);
-  return first <= last && granule_is_readable(first) &&
-         (last == first || granule_is_readable(last));
-}
-
 // A thread's descriptor holds the address and then the size of its stack, at an offset that glibc
 // does not publish. The main thread's holds 0 and __libc_stack_end there, which gives it away.
 static size_t find_stack_size_offset(void) {
   uintptr_t self = (uintptr_t)pthread_self();
-  if (!memory_is_readable(self, DESCRIPTOR_SEARCH))
+  if (!sys_can_read(self, DESCRIPTOR_SEARCH))
     return 0;
   for (size_t at = sizeof(uintptr_t); at < DESCRIPTOR_SEARCH; at += sizeof(uintptr_t))
-    if (load_word(self + at) == (uintptr_t)__libc_stack_end &&
-        load_word(self + at - sizeof(uintptr_t)) == 0)
+    if (load_word(self + at) == main_stack.end && load_word(self + at - sizeof(uintptr_t)) == 0)
       return at;
   return 0;
 }
@@ -48,7 +32,9 @@ void stack_memory_configure(void) {
   // Nothing else is mapped within the limit of the stack's top. Arguments take up to a quarter.
   struct rlimit limit = {0, 0};
   SYS(prlimit64, 0, RLIMIT_STACK, NULL, &limit);
-  main_stack.end = (uintptr_t)__libc_stack_end;
+  main_stack.end = startup_stack();
+  if (main_stack.end == 0)
+    return;
   main_stack.start = main_stack.end - min_u64(limit.rlim_cur, LARGEST_MAIN_STACK) / 4 * 3;
   stack_size_offset = find_stack_size_offset();
 }
@@ -74,7 +60,7 @@ struct stack_window stack_window_at(uintptr_t sp) {
 
 bool stack_read(struct stack_window *window, uintptr_t address, uintptr_t *value) {
   if (!span_holds(window->readable, address, sizeof *value)) {
-    if (!memory_is_readable(address, sizeof *value))
+    if (!sys_can_read(address, sizeof *value))
       return false;
     struct stack_window found = stack_window_at(address);
     if (found.readable.start == window->readable.end)
@@ -86,5 +72,5 @@ bool stack_read(struct stack_window *window, uintptr_t address, uintptr_t *value
 }
 
 bool stack_is_at_process_entry(uintptr_t sp) {
-  return sp + ENTRY_SLACK - (uintptr_t)__libc_stack_end <= 2 * ENTRY_SLACK;
+  return sp + ENTRY_SLACK - startup_stack() <= 2 * ENTRY_SLACK;
 }

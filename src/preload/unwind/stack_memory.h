@@ -23,9 +23,6 @@ bool stack_read(struct stack_window *window, uintptr_t address, uintptr_t *value
 // Whether this is the stack pointer with which the process began.
 bool stack_is_at_process_entry(uintptr_t sp);
 
-// Asks the kernel about at most a page's worth of bytes.
-bool memory_is_readable(uintptr_t address, size_t size);
-
 static inline uintptr_t load_word(uintptr_t address) {
   uintptr_t value;
   memcpy(&value, (const void *)address, sizeof value);

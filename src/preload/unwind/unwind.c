@@ -32,7 +32,7 @@ void unwind_configure(enum unwind_mode new_mode, bool confined) {
   may_use_libunwind = !confined && mode != UNWIND_FRAME_POINTER;
   stack_memory_configure();
   struct loaded_elf self;
-  if (loaded_elf_find((void *)unwind_walk, &self) && self.module->l_name[0] != '\0')
+  if (loaded_elf_find((void *)unwind_walk, &self) && self.module != loaded_elf_first())
     own_code = (struct span){self.start, self.end};
 }
 

@@ -1,0 +1,84 @@
+// glibc 2.35 and later do this for us. With an older one, or musl, we follow the loader's list:
+// dl_iterate_phdr would take a lock that dlclose holds while it calls free, and that a child of
+// fork may find taken for ever.
+#include "src/preload/os/module_search.h"
+
+#include "src/common/hash.h"
+#include "src/preload/os/libc.h"
+#include "src/preload/os/sys.h"
+
+enum { WORDS_SEARCHED = 128, LARGEST_PAGE = 64 << 10, SEEN_BITS = 11, ATTEMPTS = 3 };
+enum { MOST_MODULES = 1 << 16 };
+
+// The linker's marks for this library's start and end.
+extern const char __ehdr_start[] INTERNAL, _end[] INTERNAL;
+
+// Each of these stands alone, and threads that race store the same values.
+static _Atomic size_t bounds_word;
+static _Atomic bool bounds_give_size;
+static _Atomic uintptr_t seen[1 << SEEN_BITS]; // records that were in the list once
+
+static const struct link_map *list_head(void) {
+  return &_dl_debug_addr != NULL ? _dl_debug_addr->r_map : _r_debug.r_map;
+}
+
+// A record's private part holds the module's start and then its end (glibc) or its size (musl).
+// Our own record shows where. The module's headers would tell too, but dlclose unmaps them first.
+static size_t find_bounds_word(void) {
+  const struct link_map *self = list_head();
+  while (self != NULL && self->l_ld != _DYNAMIC)
+    self = self->l_next;
+  const uintptr_t *words = (const uintptr_t *)self;
+  uintptr_t start = (uintptr_t)__ehdr_start, end = (uintptr_t)_end;
+  for (size_t i = sizeof *self / sizeof *words; self != NULL && i < WORDS_SEARCHED; i++) {
+    bool is_size = start + words[i + 1] - end < LARGEST_PAGE;
+    if (words[i] == start && (is_size || words[i + 1] - end < LARGEST_PAGE)) {
+      bounds_give_size = is_size;
+      return bounds_word = i;
+    }
+  }
+  return 0;
+}
+
+// Another thread's dlclose may free a record as we pass it, so a link may be any word.
+static bool follows(const struct link_map *module, const struct link_map *previous, size_t size) {
+  _Atomic uintptr_t *slot = &seen[(uintptr_t)module * HASH_GOLDEN >> (64 - SEEN_BITS)];
+  bool is_new = atomic_load_explicit(slot, memory_order_relaxed) != (uintptr_t)module;
+  if (is_new && ((uintptr_t)module % sizeof module != 0 || !sys_can_read((uintptr_t)module, size)))
+    return false;
+  if (__atomic_load_n(&module->l_prev, __ATOMIC_RELAXED) != previous)
+    return false;
+  if (is_new)
+    atomic_store_explicit(slot, (uintptr_t)module, memory_order_relaxed);
+  return true;
+}
+
+static bool search_list(uintptr_t address, struct module_place *place) {
+  size_t word = bounds_word != 0 ? bounds_word : find_bounds_word();
+  for (int attempt = 0; word != 0 && attempt < ATTEMPTS; attempt++) {
+    const struct link_map *previous = NULL, *module = list_head();
+    for (size_t i = 0; i < MOST_MODULES && follows(module, previous, (word + 2) * sizeof word);
+         i++) {
+      const uintptr_t *bounds = (const uintptr_t *)module + word;
+      *place = (struct module_place){module, bounds[0], bounds[1]};
+      place->end += bounds_give_size ? place->start : 0;
+      if (address >= place->start && address < place->end)
+        return true;
+      previous = module;
+      if ((module = __atomic_load_n(&module->l_next, __ATOMIC_RELAXED)) == NULL)
+        return false;
+    }
+  }
+  return false;
+}
+
+bool module_search(uintptr_t address, struct module_place *place) {
+  if (_dl_find_object == NULL)
+    return search_list(address, place);
+  struct dl_find_object found;
+  if (_dl_find_object((void *)address, &found) != 0)
+    return false;
+  *place = (struct module_place){found.dlfo_link_map, (uintptr_t)found.dlfo_map_start,
+                                 (uintptr_t)found.dlfo_map_end};
+  return true;
+}
