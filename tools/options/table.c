@@ -37,6 +37,8 @@ const struct option_row option_table[] = {
    .choices = UNWIND_CHOICES, .setting = "HEAPPROF_UNWIND"},
   {FOR_RUN, "--transport", NULL, "shm suits programs under a seccomp filter",
    .choices = TRANSPORT_CHOICES, .setting = "HEAPPROF_TRANSPORT"},
+  {FOR_RUN, "--mappings", NULL, "record anonymous mappings and thread stacks too (on)",
+   .choices = MAPPINGS_CHOICES, .setting = "HEAPPROF_MAPPINGS"},
   {FOR_RUN, "--seed", "N", "make the sampling repeatable",
    .setting = "HEAPPROF_SEED", .read = check_seed},
   {FOR_RUN, "--jit", NULL, "have node, Java, .NET and Python name their generated code",
