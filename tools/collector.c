@@ -123,6 +123,9 @@ bool collector_finish(struct collector *collector, struct recording **recording)
     quiet = collector->heap->images_seen == seen ? quiet + 1 : 0;
   }
   hang_up(collector);
+  if (collector->awaits_downloads)
+    binary_store_await_downloads(collector->binaries);
+  worker_catch_up(binary_store_opener(collector->binaries));
   struct snapshot_request request = {.view = VIEW_EXIT, .is_final = true};
   struct capture *capture = capture_take(collector->heap, &request);
   *recording = capture_symbolize(capture);

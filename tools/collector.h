@@ -35,6 +35,7 @@ struct collector {
   struct outputs outputs;
   int socket; // until the listener takes it over
   uint64_t next_tick;
+  bool awaits_downloads; // set by the caller before collector_finish, unless it was told to stop
 };
 
 // Claims the socket, and does nothing else that a child of fork would notice. Says why if it fails.

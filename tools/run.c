@@ -79,6 +79,7 @@ static int profile_child(struct collector *collector, struct child *child, const
   int status = child->wait_status;
   char *headline = describe_ending(basename(command), status, clock_now() - start);
   wait_for_descendants(collector, child, basename(command));
+  collector->awaits_downloads = !child->terminated && !child->stop_waiting;
   bool saved = finish_and_summarize(collector, headline, !has_jit_names);
   free(headline);
   if (WIFSIGNALED(status))

@@ -2,8 +2,15 @@
 
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
+#include "src/base/clock.h"
 #include "src/base/memory.h"
+#include "src/base/text.h"
+
+// Waits are counted, not timed, so that a stop of the whole process is not taken for a stuck job.
+#define ONE_WAIT (100 * MILLISECOND)
+enum { WAITS_UNTIL_STUCK = 20 };
 
 struct job_queue {
   struct job *first, *last;
@@ -14,7 +21,9 @@ struct worker {
   struct watcher wake_up;
   pthread_t thread;
   pthread_mutex_t mutex; // guards the rest
-  pthread_cond_t has_work;
+  pthread_cond_t has_work, has_run;
+  uint64_t submitted, run;
+  int vain_waits; // since a job last ended
   struct job_queue waiting, finished;
   bool stopping;
 };
@@ -42,10 +51,16 @@ static void *work(void *argument) {
       continue;
     }
     pthread_mutex_unlock(&worker->mutex);
+    bool has_last_step = job->done != NULL;
     job->run(job);
     pthread_mutex_lock(&worker->mutex);
-    push(&worker->finished, job);
-    eventfd_write(worker->wake_up.fd, 1);
+    worker->run++;
+    worker->vain_waits = 0;
+    pthread_cond_broadcast(&worker->has_run);
+    if (has_last_step) {
+      push(&worker->finished, job);
+      eventfd_write(worker->wake_up.fd, 1);
+    }
   }
   pthread_mutex_unlock(&worker->mutex);
   return NULL;
@@ -54,7 +69,8 @@ static void *work(void *argument) {
 static void collect_finished(struct watcher *watcher) {
   struct worker *worker = OWNER_OF(watcher, struct worker, wake_up);
   eventfd_t count;
-  eventfd_read(watcher->fd, &count);
+  if (watcher->fd >= 0)
+    eventfd_read(watcher->fd, &count);
   pthread_mutex_lock(&worker->mutex);
   struct job_queue finished = worker->finished;
   worker->finished.first = NULL;
@@ -63,10 +79,27 @@ static void collect_finished(struct watcher *watcher) {
     job->done(job);
 }
 
-struct worker *worker_start(struct loop *loop) {
+static struct worker *worker_new(struct loop *loop) {
   struct worker *worker = NEW(struct worker);
-  *worker = (struct worker){
-      .loop = loop, .mutex = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+  *worker = (struct worker){.loop = loop,
+                            .wake_up.fd = -1,
+                            .mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .has_work = PTHREAD_COND_INITIALIZER,
+                            .has_run = PTHREAD_COND_INITIALIZER};
+  return worker;
+}
+
+struct worker *worker_start_without_loop(void) {
+  struct worker *worker = worker_new(NULL);
+  if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
+    say("cannot start a thread.\nRaise the limits on threads and memory (ulimit).");
+    _exit(2);
+  }
+  return worker;
+}
+
+struct worker *worker_start(struct loop *loop) {
+  struct worker *worker = worker_new(loop);
   int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
   if (loop_watch(loop, &worker->wake_up, fd, EPOLLIN, collect_finished) &&
       pthread_create(&worker->thread, NULL, work, worker) == 0)
@@ -79,8 +112,23 @@ struct worker *worker_start(struct loop *loop) {
 void worker_submit(struct worker *worker, struct job *job) {
   pthread_mutex_lock(&worker->mutex);
   push(&worker->waiting, job);
+  worker->submitted++;
   pthread_cond_signal(&worker->has_work);
   pthread_mutex_unlock(&worker->mutex);
+}
+
+bool worker_catch_up(struct worker *worker) {
+  pthread_mutex_lock(&worker->mutex);
+  uint64_t wanted = worker->submitted;
+  while (worker->run < wanted && worker->vain_waits < WAITS_UNTIL_STUCK) {
+    uint64_t until = clock_wall() + ONE_WAIT, before = worker->run;
+    struct timespec deadline = {(time_t)(until / SECOND), (long)(until % SECOND)};
+    pthread_cond_timedwait(&worker->has_run, &worker->mutex, &deadline);
+    worker->vain_waits += worker->run == before;
+  }
+  bool has_caught_up = worker->run >= wanted;
+  pthread_mutex_unlock(&worker->mutex);
+  return has_caught_up;
 }
 
 void worker_stop(struct worker *worker) {

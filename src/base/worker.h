@@ -1,13 +1,13 @@
-// The resolving thread, which does the slow work so that the draining thread never waits.
+// A thread that does slow work, so that the draining thread never waits.
 #ifndef BASE_WORKER_H
 #define BASE_WORKER_H
 
 #include "src/base/loop.h"
 
-// Embedded in its owner. Jobs run one at a time, in order.
+// Embedded in its owner. Jobs run one at a time, in order. The last step may free the job.
 struct job {
-  void (*run)(struct job *job);  // on the resolving thread
-  void (*done)(struct job *job); // afterwards, on the draining thread; may free the job
+  void (*run)(struct job *job);  // on the worker's thread
+  void (*done)(struct job *job); // afterwards, on the loop's thread; may be NULL
   struct job *next;
 };
 
@@ -16,9 +16,17 @@ struct worker;
 // NULL if there is no thread or descriptor to be had.
 struct worker *worker_start(struct loop *loop);
 
+// For jobs that have no `done`. Ends the program with a message if there is no thread to be had.
+struct worker *worker_start_without_loop(void);
+
+// From any thread.
 void worker_submit(struct worker *worker, struct job *job);
 
-// Finishes every job first. The calling thread may then resolve addresses itself.
+// Waits until the jobs submitted so far have run. Returns false if one of them is stuck, as on a
+// file system that hangs: after two seconds the first time, and from then on at once.
+bool worker_catch_up(struct worker *worker);
+
+// Finishes every job first.
 void worker_stop(struct worker *worker);
 
 #endif

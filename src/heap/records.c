@@ -94,7 +94,7 @@ static struct code *generated_code_of(struct process *process, int ancestors) {
   if (process->generated_code == NULL) {
     struct process *parent = ancestors > 0 ? parent_of(process) : NULL;
     struct code *inherited = parent == NULL ? NULL : generated_code_of(parent, ancestors - 1);
-    process->generated_code = code_of_runtime(&process->identity, inherited);
+    process->generated_code = code_of_runtime(&process->heap->store, &process->identity, inherited);
   }
   return process->generated_code;
 }

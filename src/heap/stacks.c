@@ -49,8 +49,11 @@ struct code *code_of_module(struct stack_store *store, const struct host_identit
   return code;
 }
 
-struct code *code_of_runtime(const struct host_identity *host, struct code *inherited) {
-  struct code code = {.references = 1, .jit = jit_names_new(host), .inherited = inherited};
+struct code *code_of_runtime(struct stack_store *store, const struct host_identity *host,
+                             struct code *inherited) {
+  struct code code = {.references = 1,
+                      .jit = jit_names_new(binary_store_opener(store->binaries), host),
+                      .inherited = inherited};
   if (inherited != NULL) {
     inherited->references++;
     jit_names_inherit(code.jit, inherited->jit);
@@ -62,7 +65,7 @@ void code_release(struct stack_store *store, struct code *code) {
   if (code == NULL || --code->references > 0)
     return;
   if (code->jit != NULL) {
-    jit_names_free(code->jit);
+    jit_names_release(code->jit);
     code_release(store, code->inherited);
   } else {
     map_remove(&store->codes, code_hash(code), code);

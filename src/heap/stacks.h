@@ -45,7 +45,8 @@ struct stack_store {
 // Each of these gives the caller a reference.
 struct code *code_of_module(struct stack_store *store, const struct host_identity *host,
                             const struct wire_module *module);
-struct code *code_of_runtime(const struct host_identity *host, struct code *inherited);
+struct code *code_of_runtime(struct stack_store *store, const struct host_identity *host,
+                             struct code *inherited);
 struct stack *stack_intern(struct stack_store *store, const struct wire_stack *record,
                            const struct frame *frames);
 

@@ -79,3 +79,10 @@ void reader_leave(const struct credentials *reader) {
   syscall(SYS_setgroups, own_rights.group_count, own_rights.groups);
   free(own_rights.groups);
 }
+
+bool reader_has_same_rights(const struct credentials *a, const struct credentials *b) {
+  if (reader_is_trusted(a) && reader_is_trusted(b))
+    return true;
+  return a->uid == b->uid && a->gid == b->gid && a->group_count == b->group_count &&
+         memcmp(a->groups, b->groups, a->group_count * sizeof *a->groups) == 0;
+}

@@ -15,6 +15,8 @@ bool peer_identify(int socket, struct peer *peer);
 // Whether `reader` may see all that the collector may: its own user, or root.
 bool reader_is_trusted(const struct credentials *reader);
 
+bool reader_has_same_rights(const struct credentials *a, const struct credentials *b);
+
 // Between these two the calling thread has the reader's rights and no others. Returns false, and
 // changes nothing, if the collector cannot take them on. Calls do not nest.
 bool reader_enter(const struct credentials *reader);

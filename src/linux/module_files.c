@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "src/base/memory.h"
 #include "src/linux/host_process.h"
 
 struct attempt {
@@ -142,4 +143,30 @@ bool module_file_search(struct module_search *search) {
   if (search->problem != NULL && geteuid() != 0 && !reader_is_trusted(&search->host->reader))
     search->problem = "is missing, has changed, or may not be read by everyone";
   return found;
+}
+
+static bool look_at(const struct host_identity *host, int root, const char *path,
+                    struct stat *status) {
+  int found = host_file_find(&host->reader, root, path, 0);
+  bool exists = found >= 0 && fstat(found, status) == 0;
+  descriptor_close(&found);
+  return exists;
+}
+
+char *program_link_find(const struct host_identity *host, const char *path) {
+  const char *name = basename(path);
+  if (path[0] != '/' || strncmp(name, host->name, strlen(host->name)) == 0 ||
+      strchr(host->name, '/') != NULL)
+    return NULL;
+  char *link = must_format("%.*s%s", (int)(name - path), path, host->name);
+  int process = host_process_open(host), root = host_process_root(process);
+  struct stat real, linked;
+  bool is_link = look_at(host, root, path, &real) && look_at(host, root, link, &linked) &&
+                 same_inode(&real, &linked);
+  descriptor_close(&root);
+  descriptor_close(&process);
+  if (is_link)
+    return link;
+  free(link);
+  return NULL;
 }

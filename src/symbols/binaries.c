@@ -1,48 +1,54 @@
 #include "src/symbols/binaries.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <unistd.h>
+#include <stdatomic.h>
 
-#include "src/base/map.h"
+#include "src/base/worker.h"
 #include "src/common/hash.h"
 #include "src/linux/module_files.h"
-#include "src/symbols/resolver.h"
+#include "src/symbols/images.h"
 
-// The contents of a binary, which several paths may lead to. Each reader has its own: the debug
-// files that one may read are not for another, and a build id is only a claim.
-struct image {
-  size_t references;
-  uint64_t hash;
-  int fd; // -1 if the file could not be had
-  struct stat status;
-  const char *problem; // why not
-  struct debug_search search;
-  struct resolver *resolver; // the resolving thread's, until the last reference goes
-  struct image *next_retired;
+// Each host that loads a binary is a chance to find its file. If the opener falls behind, a few
+// chances are enough.
+enum { MOST_ATTEMPTS_WAITING = 4 };
+
+// What makes two modules one binary.
+struct binary_key {
+  const char *path;
+  struct build_id build_id;
+  struct credentials reader;
+  uint64_t exec_time, load_time;     // 0 with a build id
+  char program_name[WIRE_NAME_SIZE]; // empty for a library
 };
 
 struct binary {
   struct binary_store *store;
+  struct binary_key key; // owns its path
   size_t references;
-  uint64_t hash;
-  struct image *image;
-  char *path;
+  _Atomic int attempts_waiting;
+
+  // Set by the opener. An image that has been bettered is kept, since it may be in use.
+  _Atomic(struct image *) image;
+  _Atomic(char *) link_path;
+  ARRAY(struct image *) images;
+  struct job closing;
+
+  const struct image *answered_from; // for the resolving thread
 };
 
 struct binary_store {
-  pthread_mutex_t lock; // over the maps and the counts; the resolving thread never takes it
-  struct map images, binaries;
-  _Atomic(struct image *) retired; // slow to free, and so left for the resolving thread
+  pthread_mutex_t lock; // over `binaries` and their references; never held while a file is touched
+  struct map binaries;
+  struct worker *opener;
+  struct image_set images;
   ARRAY(char *) debug_dirs;
 };
 
-struct opening {
-  struct module_search search; // first: its callback finds the rest from it
-  struct binary_store *store;
-  struct build_id build_id;
-  const struct stat *status; // of the candidate in hand
-  struct image *image;
+struct attempt {
+  struct job job;
+  struct binary *binary;
+  struct host_identity host;
+  struct wire_module *module;
 };
 
 struct binary_store *binary_store_new(const char *const *debug_dirs) {
@@ -51,41 +57,32 @@ struct binary_store *binary_store_new(const char *const *debug_dirs) {
   for (; debug_dirs != NULL && *debug_dirs != NULL; debug_dirs++)
     ARRAY_ADD(store->debug_dirs, must_copy_text(*debug_dirs));
   ARRAY_ADD(store->debug_dirs, NULL);
+  store->images =
+      (struct image_set){.debug_dirs = store->debug_dirs.items, .downloader = downloader_new()};
+  store->opener = worker_start_without_loop();
   return store;
 }
 
-static void image_close(struct image *image) {
-  descriptor_close(&image->fd);
-  descriptor_close(&image->search.root);
-}
-
-static void image_free(struct image *image) {
-  if (image->resolver != NULL)
-    resolver_free(image->resolver);
-  image_close(image);
-  free(image->search.path);
-  free(image);
-}
-
-static void free_retired(struct binary_store *store) {
-  for (struct image *image = atomic_exchange(&store->retired, NULL), *next; image; image = next) {
-    next = image->next_retired;
-    image_free(image);
-  }
+static void close_binary(struct job *job) {
+  struct binary *binary = OWNER_OF(job, struct binary, closing);
+  ARRAY_EACH(image, binary->images)
+    image_release(&binary->store->images, *image);
+  free(binary->images.items);
+  free((char *)binary->key.path);
+  free(binary->link_path);
+  free(binary);
 }
 
 void binary_store_free(struct binary_store *store) {
+  if (!worker_catch_up(store->opener))
+    return; // its thread may yet touch it
+  worker_stop(store->opener);
+  downloader_free(store->images.downloader);
   struct binary *binary;
-  MAP_EACH(binary, &store->binaries) {
-    free(binary->path);
-    free(binary);
-  }
-  struct image *image;
-  MAP_EACH(image, &store->images)
-    image_free(image);
-  free_retired(store);
+  MAP_EACH(binary, &store->binaries)
+    close_binary(&binary->closing);
   map_clear(&store->binaries);
-  map_clear(&store->images);
+  map_clear(&store->images.images);
   ARRAY_EACH(dir, store->debug_dirs)
     free(*dir);
   free(store->debug_dirs.items);
@@ -93,174 +90,137 @@ void binary_store_free(struct binary_store *store) {
   free(store);
 }
 
-static bool same_rights(const struct credentials *a, const struct credentials *b) {
-  if (reader_is_trusted(a) && reader_is_trusted(b))
-    return true;
-  return a->uid == b->uid && a->gid == b->gid && a->group_count == b->group_count &&
-         memcmp(a->groups, b->groups, a->group_count * sizeof *a->groups) == 0;
+struct worker *binary_store_opener(struct binary_store *store) {
+  return store->opener;
 }
 
-static bool may_share(const struct image *image, const struct opening *opening) {
-  return build_id_equal(&image->search.build_id, &opening->build_id) &&
-         same_rights(&image->search.reader, &opening->search.host->reader);
+void binary_store_await_downloads(struct binary_store *store) {
+  if (store->images.downloader != NULL)
+    downloader_be_patient(store->images.downloader);
 }
 
-static bool is_same_file(const void *item, const void *key) {
-  const struct image *image = item;
-  const struct stat *status = ((const struct opening *)key)->status;
-  return image->fd >= 0 && same_inode(&image->status, status) &&
-         same_contents(&image->status, status) && may_share(image, key);
+// Of two files of one build, the larger is the less stripped.
+static bool is_better(const struct image *found, const struct image *held) {
+  return held == NULL || (found != held && found->fd >= 0 &&
+                          (!image_is_sound(held) || found->status.st_size > held->status.st_size));
 }
 
-// A stripped copy has the same build id, but not the same size.
-static bool is_same_build(const void *item, const void *key) {
-  const struct image *image = item;
-  const struct opening *opening = key;
-  struct stat now;
-  return image->fd >= 0 && build_id_known(&opening->build_id) && may_share(image, opening) &&
-         (opening->status == NULL || opening->status->st_size == image->status.st_size) &&
-         fstat(image->fd, &now) == 0 && same_contents(&now, &image->status);
-}
-
-static bool is_same_failure(const void *item, const void *key) {
-  const struct image *image = item;
-  const struct opening *opening = key;
-  return image->fd < 0 && image->problem == opening->search.problem && may_share(image, opening) &&
-         strcmp(image->search.path, opening->search.module->path) == 0;
-}
-
-static uint64_t image_hash(const struct opening *opening) {
-  const char *key =
-      build_id_known(&opening->build_id) ? opening->build_id.text : opening->search.module->path;
-  return hash_bytes(key, strlen(key));
-}
-
-static bool find_image(struct opening *opening, map_matches *matches) {
-  opening->image = map_find(&opening->store->images, image_hash(opening), matches, opening);
-  return opening->image != NULL;
-}
-
-static void add_image(struct opening *opening, int fd) {
-  const struct credentials *reader = &opening->search.host->reader;
-  struct image *image = opening->image = NEW(struct image);
-  image->hash = image_hash(opening);
-  image->fd = fd;
-  if (fd >= 0)
-    image->status = *opening->status;
-  else
-    image->problem = opening->search.problem;
-  image->search = (struct debug_search){
-      .reader = *reader,
-      .root = opening->search.root,
-      .dirs = opening->store->debug_dirs.items,
-      .path = must_copy_text(opening->search.module->path),
-      .build_id = opening->build_id,
-      // Another user must not choose what the collector fetches with its own access to servers.
-      .may_download = reader_is_trusted(reader) ||
-                      (fd >= 0 && image->status.st_uid == 0 && !(image->status.st_mode & 022)),
-  };
-  opening->search.root = OWN_ROOT;
-  map_add(&opening->store->images, image->hash, image);
-}
-
-static bool accept_file(struct module_search *search, int found, const struct stat *status) {
-  struct opening *opening = (struct opening *)search;
-  opening->status = status;
-  if (find_image(opening, is_same_file))
-    return true;
-  int fd = host_file_reopen(&search->host->reader, found);
-  struct build_id id;
-  if (fd < 0 || !build_id_read(fd, &id) || !build_id_equal(&id, &opening->build_id)) {
-    module_search_fail(search, fd < 0 ? fd : -ESTALE);
-    descriptor_close(&fd);
-    return false;
+static void open_file(struct job *job) {
+  struct attempt *attempt = OWNER_OF(job, struct attempt, job);
+  struct binary *binary = attempt->binary;
+  struct image *found = image_open(&binary->store->images, &attempt->host, attempt->module);
+  if (is_better(found, binary->image)) {
+    ARRAY_ADD(binary->images, found);
+    binary->image = found;
+    if (attempt->module->is_executable && binary->link_path == NULL)
+      binary->link_path = program_link_find(&attempt->host, binary->key.path);
+  } else {
+    image_release(&binary->store->images, found);
   }
-  if (find_image(opening, is_same_build))
-    close(fd);
-  else
-    add_image(opening, fd);
-  return true;
+  binary->attempts_waiting--;
+  free(attempt->module);
+  free(attempt);
 }
 
-static bool is_same_binary(const void *item, const void *key) {
-  const struct binary *binary = item;
-  const struct opening *opening = key;
-  return binary->image == opening->image && strcmp(binary->path, opening->search.module->path) == 0;
+static struct binary_key key_of(const struct host_identity *host,
+                                const struct wire_module *module) {
+  struct binary_key key = {.path = module->path,
+                           .build_id = build_id_from_bytes(module->build_id, module->build_id_size),
+                           .reader = host->reader};
+  if (!build_id_known(&key.build_id)) {
+    key.exec_time = host->exec_time;
+    key.load_time = module->time;
+  }
+  return key;
+}
+
+static uint64_t key_hash(const struct binary_key *key) {
+  return hash_bytes(key->path, strlen(key->path)) ^
+         hash_bytes(key->build_id.text, strlen(key->build_id.text)) ^ hash_mix(key->exec_time);
+}
+
+static bool has_key(const void *item, const void *key) {
+  const struct binary_key *a = &((const struct binary *)item)->key, *b = key;
+  return strcmp(a->path, b->path) == 0 && build_id_equal(&a->build_id, &b->build_id) &&
+         reader_has_same_rights(&a->reader, &b->reader) && a->exec_time == b->exec_time &&
+         a->load_time == b->load_time && strcmp(a->program_name, b->program_name) == 0;
 }
 
 struct binary *binary_open(struct binary_store *store, const struct host_identity *host,
                            const struct wire_module *module) {
-  struct opening opening = {
-      .search = {.host = host, .module = module, .accept = accept_file},
-      .store = store,
-      .build_id = build_id_from_bytes(module->build_id, module->build_id_size),
-  };
+  struct binary_key key = key_of(host, module);
+  if (module->is_executable)
+    memcpy(key.program_name, host->name, sizeof key.program_name - 1);
   pthread_mutex_lock(&store->lock);
-  if (!module_file_search(&opening.search)) {
-    opening.status = NULL;
-    if (!find_image(&opening, is_same_build) && !find_image(&opening, is_same_failure))
-      add_image(&opening, -1);
-  }
-  descriptor_close(&opening.search.root);
-  uint64_t hash =
-      hash_bytes(module->path, strlen(module->path)) ^ hash_mix((uintptr_t)opening.image);
-  struct binary *binary = map_find(&store->binaries, hash, is_same_binary, &opening);
+  struct binary *binary = map_find(&store->binaries, key_hash(&key), has_key, &key);
   if (binary == NULL) {
     binary = NEW(struct binary);
-    *binary = (struct binary){store, 0, hash, opening.image, must_copy_text(module->path)};
-    opening.image->references++;
-    map_add(&store->binaries, hash, binary);
+    *binary = (struct binary){.store = store, .key = key, .closing.run = close_binary};
+    binary->key.path = must_copy_text(key.path);
+    map_add(&store->binaries, key_hash(&key), binary);
   }
   binary->references++;
   pthread_mutex_unlock(&store->lock);
-  return binary;
-}
-
-static void retire(struct binary_store *store, struct image *image) {
-  map_remove(&store->images, image->hash, image);
-  if (image->resolver == NULL) {
-    image_free(image);
-    return;
+  if (binary->attempts_waiting < MOST_ATTEMPTS_WAITING) {
+    binary->attempts_waiting++;
+    struct attempt *attempt = NEW(struct attempt);
+    *attempt = (struct attempt){{.run = open_file},
+                                binary,
+                                *host,
+                                must_copy(module, sizeof *module + strlen(module->path) + 1)};
+    worker_submit(store->opener, &attempt->job);
   }
-  image_close(image);
-  image->next_retired = atomic_load(&store->retired);
-  while (!atomic_compare_exchange_weak(&store->retired, &image->next_retired, image))
-    continue;
+  return binary;
 }
 
 void binary_release(struct binary *binary) {
   struct binary_store *store = binary->store;
   pthread_mutex_lock(&store->lock);
   if (--binary->references == 0) {
-    map_remove(&store->binaries, binary->hash, binary);
-    if (--binary->image->references == 0)
-      retire(store, binary->image);
-    free(binary->path);
-    free(binary);
+    map_remove(&store->binaries, key_hash(&binary->key), binary);
+    worker_submit(store->opener, &binary->closing);
   }
   pthread_mutex_unlock(&store->lock);
 }
 
 const char *binary_path(const struct binary *binary) {
-  return binary->path;
+  const char *link = binary->link_path;
+  return link != NULL ? link : binary->key.path;
 }
 
 const char *binary_build_id(const struct binary *binary) {
-  return binary->image->search.build_id.text;
+  return binary->key.build_id.text;
 }
 
 size_t binary_resolve(struct binary *binary, uint64_t address, const struct source_line **lines) {
+  if (binary->attempts_waiting > 0)
+    worker_catch_up(binary->store->opener);
   struct image *image = binary->image;
-  free_retired(binary->store);
-  if (image->resolver == NULL)
-    image->resolver = resolver_new(image->fd, &image->status, &image->search);
+  binary->answered_from = image;
   *lines = NULL;
+  if (image == NULL)
+    return 0;
+  struct debug_search *search = &image->search;
+  if (build_id_known(&search->awaited) &&
+      !download_is_under_way(search->downloader, &search->awaited)) {
+    resolver_free(image->resolver);
+    image->resolver = NULL;
+    search->awaited = (struct build_id){0};
+  }
+  if (image->resolver == NULL)
+    image->resolver = resolver_new(image->fd, &image->status, search);
   return resolver_resolve(image->resolver, address, lines);
 }
 
-const char *binary_problem(struct binary *binary) {
-  const struct image *image = binary->image;
-  if (image->resolver != NULL && resolver_has_file(image->resolver))
-    return resolver_problem(image->resolver);
-  return image->problem;
+bool binary_answer_is_final(const struct binary *binary) {
+  return binary->answered_from != NULL && !build_id_known(&binary->answered_from->search.awaited);
+}
+
+const char *binary_problem(const struct binary *binary) {
+  const struct image *image = binary->answered_from;
+  if (image == NULL)
+    return "could not be opened in time, as a file system is not answering";
+  if (!binary_answer_is_final(binary))
+    return "has had no answer from debuginfod yet";
+  return resolver_has_file(image->resolver) ? resolver_problem(image->resolver) : image->problem;
 }

@@ -1,14 +1,13 @@
 #include "src/symbols/debug_files.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <zlib.h>
-
-#include "src/symbols/download.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
 struct wanted {
-  const struct debug_search *search;
+  struct debug_search *search;
   struct build_id build_id;
   GElf_Word checksum; // used when there is no build id
   bool needs_dwarf;
@@ -34,7 +33,7 @@ static void try_descriptor(const struct wanted *wanted, int fd) {
 
 // Frees `path`.
 static void try_path(const struct wanted *wanted, char *path) {
-  const struct debug_search *search = wanted->search;
+  struct debug_search *search = wanted->search;
   if (wanted->file->elf == NULL && search->root != OWN_ROOT)
     try_descriptor(wanted, host_file_open(&search->reader, search->root, path, 0));
   if (wanted->file->elf == NULL)
@@ -75,9 +74,13 @@ static void try_link(const struct wanted *wanted, const char *beside, const char
 }
 
 static void try_debuginfod(const struct wanted *wanted) {
-  if (wanted->file->elf == NULL && wanted->search->may_download &&
-      build_id_known(&wanted->build_id))
-    try_descriptor(wanted, download_debug_file(&wanted->build_id, wanted->search->path));
+  struct debug_search *search = wanted->search;
+  if (wanted->file->elf != NULL || search->downloader == NULL || !build_id_known(&wanted->build_id))
+    return;
+  int fd = download_debug_file(search->downloader, &wanted->build_id, search->path);
+  if (fd == -EINPROGRESS)
+    search->awaited = wanted->build_id;
+  try_descriptor(wanted, fd);
 }
 
 static void try_local_files(struct wanted *wanted, const struct elf_file *binary) {
@@ -99,7 +102,7 @@ static void try_local_files(struct wanted *wanted, const struct elf_file *binary
   }
 }
 
-bool debug_file_open(const struct debug_search *search, const struct elf_file *binary,
+bool debug_file_open(struct debug_search *search, const struct elf_file *binary,
                      struct elf_file *debug) {
   struct wanted wanted = {search, search->build_id, .needs_dwarf = true, .file = debug};
   try_local_files(&wanted, binary);
@@ -110,7 +113,7 @@ bool debug_file_open(const struct debug_search *search, const struct elf_file *b
   return debug->elf != NULL;
 }
 
-bool debug_file_attach_shared(const struct debug_search *search, struct elf_file *file,
+bool debug_file_attach_shared(struct debug_search *search, struct elf_file *file,
                               struct elf_file *shared) {
   struct wanted wanted = {search, .file = shared};
   const char *link = elf_file_shared_link(file, &wanted.build_id);

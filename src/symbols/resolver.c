@@ -13,7 +13,7 @@ struct answer {
 struct resolver {
   int fd;
   const struct stat *status;
-  const struct debug_search *search;
+  struct debug_search *search;
   const char *problem; // once set, no more is read
   bool has_file;
 
@@ -71,8 +71,7 @@ static bool read_safely(struct resolver *resolver, void (*work)(void *), void *c
   return resolver->problem == NULL;
 }
 
-struct resolver *resolver_new(int fd, const struct stat *status,
-                              const struct debug_search *search) {
+struct resolver *resolver_new(int fd, const struct stat *status, struct debug_search *search) {
   struct resolver *resolver = NEW(struct resolver);
   *resolver = (struct resolver){.fd = fd, .status = status, .search = search, .has_file = fd >= 0};
   resolver->names.strings = &resolver->strings;

@@ -9,7 +9,7 @@ struct resolver;
 
 // `fd` is the binary, which had `status` when it was found to be the right one, or -1 if only a
 // debug file can help. The arguments stay the caller's, and last while addresses are resolved.
-struct resolver *resolver_new(int fd, const struct stat *status, const struct debug_search *search);
+struct resolver *resolver_new(int fd, const struct stat *status, struct debug_search *search);
 void resolver_free(struct resolver *resolver);
 
 // Whether there was a file to read, either the binary or a debug file.

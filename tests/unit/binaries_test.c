@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "src/base/files.h"
+#include "src/base/worker.h"
 #include "src/symbols/fault_guard.h"
 #include "tests/symbols/modules.h"
 
@@ -20,7 +21,12 @@ static struct binary_store *store;
 static struct wire_module *module; // of "copy"
 static struct host_identity host;
 
+static void settle(void) {
+  assert_true(store == NULL || worker_catch_up(binary_store_opener(store)));
+}
+
 static size_t open_descriptors(void) {
+  settle();
   glob_t found;
   assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &found), 0);
   size_t count = found.gl_pathc;
@@ -58,6 +64,7 @@ static int remove_entry(const char *path, __attribute__((unused)) const struct s
 
 static int stop(__attribute__((unused)) void **state) {
   binary_store_free(store);
+  store = NULL;
   free(module);
   assert_int_equal(nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
   assert_int_equal(open_descriptors(), descriptors_at_start);
@@ -107,6 +114,7 @@ TEST(one_build_is_held_once_and_let_go) {
 
 TEST(a_file_that_is_held_may_be_deleted) {
   struct binary *binary = binary_open(store, &host, module);
+  settle();
   unlink("copy");
   assert_ptr_equal(open_named(), binary);
   binary_release(binary);
@@ -131,11 +139,12 @@ TEST(a_file_that_changes_keeps_only_the_names_already_given) {
 
   write_copy("copy");
   struct binary *unread = binary_open(store, &host, module);
+  settle();
   usleep(FILE_TIME_LAG / 1000);
   int fd = open("copy", O_WRONLY);
   assert_true(pwrite(fd, "\177", 1, 0) == 1 && close(fd) == 0);
   assert_problem(unread, "overwritten");
-  assert_ptr_not_equal(open_named(), unread);
+  open_named(); // the next host brings the file as it is now
 }
 
 TEST(the_vdso_is_no_cause_for_a_warning) {
@@ -148,6 +157,47 @@ TEST(the_vdso_is_no_cause_for_a_warning) {
 TEST(a_truncated_file_says_so) {
   assert_int_equal(truncate("copy", (off_t)program_size / 2), 0);
   assert_refused("damaged");
+}
+
+struct stuck_job {
+  struct job job;
+  int ends[2];
+};
+
+static void wait_for_byte(struct job *job) {
+  char byte;
+  assert_int_equal(read(OWNER_OF(job, struct stuck_job, job)->ends[0], &byte, 1), 1);
+}
+
+// The job stands for an open on a file system that hangs.
+TEST(a_stuck_opener_delays_only_names) {
+  struct stuck_job stuck = {.job.run = wait_for_byte};
+  assert_int_equal(pipe(stuck.ends), 0);
+  worker_submit(binary_store_opener(store), &stuck.job);
+  struct binary *binary = binary_open(store, &host, module);
+  assert_problem(binary, "in time");
+  assert_false(binary_answer_is_final(binary));
+  assert_int_equal(write(stuck.ends[1], "", 1), 1);
+  while (!worker_catch_up(binary_store_opener(store)))
+    usleep(1000);
+  assert_string_equal(name_of(binary, stop), "stop");
+  assert_true(binary_answer_is_final(binary));
+  close(stuck.ends[0]);
+  close(stuck.ends[1]);
+}
+
+static const char *program_name_when_called(const char *name) {
+  snprintf(host.name, sizeof host.name, "%s", name);
+  module->is_executable = true;
+  return basename(binary_path(open_named()));
+}
+
+TEST(a_program_goes_by_the_link_that_started_it) {
+  write_copy("unrelated");
+  assert_true(symlink("copy", "server") == 0 && symlink("copy", "cop") == 0);
+  assert_string_equal(program_name_when_called("server"), "server");
+  assert_string_equal(program_name_when_called("cop"), "copy");
+  assert_string_equal(program_name_when_called("unrelated"), "copy");
 }
 
 static void touch(void *address) {
@@ -240,6 +290,8 @@ int main(__attribute__((unused)) int argc, char **argv) {
       CASE(another_file_in_its_place_gives_no_names),
       CASE(a_file_that_changes_keeps_only_the_names_already_given),
       CASE(the_vdso_is_no_cause_for_a_warning),
+      CASE(a_stuck_opener_delays_only_names),
+      CASE(a_program_goes_by_the_link_that_started_it),
       CASE(a_truncated_file_says_so),
       CASE(the_guard_catches_a_read_past_the_end_of_a_file),
       CASE(a_file_without_a_build_id_must_be_older_than_its_host),

@@ -5,11 +5,13 @@
 #include <stdlib.h>
 
 #include "src/base/clock.h"
+#include "src/linux/host_files.h"
 #include "src/symbols/jit/jit_environment.h"
 #include "src/symbols/jit/jit_names.h"
 #include "tests/symbols/jitdump_writer.h"
 
 static char map_path[64], dump_path[64], other_path[64];
+static struct worker *opener;
 static struct jit_names *names;
 static struct source_line line;
 static FILE *file;
@@ -18,13 +20,17 @@ static int start(__attribute__((unused)) void **state) {
   snprintf(map_path, sizeof map_path, "/tmp/perf-%d.map", getpid());
   snprintf(dump_path, sizeof dump_path, "/tmp/jit-%d.dump", getpid());
   snprintf(other_path, sizeof other_path, "/tmp/perf-%d.other", getpid());
-  names = jit_names_new(&(struct host_identity){
-      .pid = getpid(), .own_pid = getpid(), .start_time = clock_now(), .reader.uid = geteuid()});
+  opener = worker_start_without_loop();
+  names = jit_names_new(opener, &(struct host_identity){.pid = getpid(),
+                                                        .own_pid = getpid(),
+                                                        .start_time = clock_now(),
+                                                        .reader.uid = geteuid()});
   return 0;
 }
 
 static int stop(__attribute__((unused)) void **state) {
-  jit_names_free(names);
+  jit_names_release(names);
+  worker_stop(opener);
   if (file != NULL)
     fclose(file);
   file = NULL;

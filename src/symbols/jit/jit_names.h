@@ -1,19 +1,22 @@
 // The names that a host's runtime publishes for its generated code, in a perf map or a jitdump.
-// The thread that drains events makes and frees these; the one that resolves addresses uses them.
 #ifndef SYMBOLS_JIT_JIT_NAMES_H
 #define SYMBOLS_JIT_JIT_NAMES_H
 
-#include "src/linux/host_files.h"
+#include "src/base/identity.h"
+#include "src/base/worker.h"
 #include "src/model/source_line.h"
 
 struct jit_names;
 
-// Takes hold of what it needs to find the files after the host has died, and reads nothing yet.
-struct jit_names *jit_names_new(const struct host_identity *host);
-void jit_names_free(struct jit_names *names);
+// Has `opener` take hold of what is needed to find the files after the host has died. The caller
+// has one reference. The last one to go closes the files and frees the names, on `opener` too.
+struct jit_names *jit_names_new(struct worker *opener, const struct host_identity *host);
+void jit_names_release(struct jit_names *names);
 
-// Gives a new `names` those that `parent`, which must outlast it, had when it forked.
+// Gives a new `names` those that `parent` had when it forked, and keeps `parent` for as long.
 void jit_names_inherit(struct jit_names *names, struct jit_names *parent);
+
+// The rest is for the resolving thread.
 
 // Reads what has been published since the last call.
 void jit_names_poll(struct jit_names *names);

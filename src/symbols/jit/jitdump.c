@@ -142,7 +142,7 @@ static void read_debug_info(struct jitdump *dump, struct code_table *table, stru
 
 static struct moment moment_of(const struct jitdump *dump, uint64_t stamp, struct moment written) {
   const uint64_t years_ahead = written.latest + (UINT64_C(1) << 59); // then it is the wall clock
-  uint64_t time = stamp;
+  uint64_t time = stamp == 0 ? 0 : stamp - (uint64_t)dump->clock_offset;
   if (dump->stamped_in_ticks)
     time = dump->foreign_machine ? 0 : tick_clock_convert(&dump->clock, stamp);
   return time == 0 || time > years_ahead ? written : (struct moment){time, time};

@@ -10,6 +10,7 @@ enum { JITDUMP_MAX_RECORD = 1 << 20 };
 
 // The reader's place in the format. All zeros is the start of a file.
 struct jitdump {
+  int64_t clock_offset; // as in host_identity
   enum { JITDUMP_AT_START, JITDUMP_IN_RECORDS, JITDUMP_INVALID } state;
   bool stamped_in_ticks, foreign_machine;
   struct tick_clock clock;
