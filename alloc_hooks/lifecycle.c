@@ -33,6 +33,7 @@ __attribute__((constructor)) static void construct(void) {
   hooks_start();
   if (tracker_finish_start())
     exec_hooks_install();
+  next_system_survey_allocator();
   errno = saved_errno;
 }
 

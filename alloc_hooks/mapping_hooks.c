@@ -6,11 +6,12 @@
 #include "src/preload/tracker/mappings.h"
 
 static void record(void *address, size_t size, enum wire_mapping_kind kind, const void *caller) {
-  if ((uintptr_t)caller >= next_system.allocator_start &&
-      (uintptr_t)caller < next_system.allocator_end)
-    mappings_add_for_allocator(address, size);
-  else
+  bool is_allocator = (uintptr_t)caller >= next_system.allocator_start &&
+                      (uintptr_t)caller < next_system.allocator_end;
+  if (!is_allocator)
     mappings_add(address, size, kind, caller);
+  else if (next_system.allocator == WIRE_ALLOCATOR_JEMALLOC)
+    mappings_add_for_jemalloc(address, size);
 }
 
 static void *map(__typeof__(mmap) *forward, void *wanted, size_t size, int access, int flags,

@@ -1,7 +1,7 @@
 #include "alloc_hooks/next_system.h"
 
-#include "include/heapprof_wire.h"
 #include "src/preload/os/loaded_elf.h"
+#include "src/preload/tracker/mappings.h"
 
 struct next_system next_system;
 
@@ -45,7 +45,7 @@ static enum wire_allocator allocator_in(const struct link_map *module) {
 
 uint32_t next_system_find_allocator(void) {
   const struct link_map *first = loaded_elf_first(), *module = other_to_define("malloc", first);
-  enum wire_allocator kind = allocator_in(module);
+  enum wire_allocator kind = next_system.allocator = allocator_in(module);
   struct loaded_elf elf;
   // The executable and libc map memory for other purposes too.
   if (module != first && kind > WIRE_ALLOCATOR_GLIBC &&
@@ -54,4 +54,11 @@ uint32_t next_system_find_allocator(void) {
     next_system.allocator_end = elf.end;
   }
   return (uint32_t)kind << WIRE_HELLO_ALLOCATOR_SHIFT;
+}
+
+void next_system_survey_allocator(void) {
+  const struct link_map *module = loaded_elf_containing((void *)next_system.allocator_start);
+  if (module != NULL && next_system.allocator == WIRE_ALLOCATOR_JEMALLOC)
+    mappings_survey_slabs(loaded_elf_function(module, "mallctlnametomib"),
+                          loaded_elf_function(module, "mallctlbymib"));
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <threads.h>
 
+#include "include/heapprof_wire.h"
 #include "src/preload/os/sys.h"
 
 // The library exports a hook under each of these names.
@@ -36,6 +37,7 @@
 struct next_system {
   EACH_SYSTEM_HOOK(DECLARE_NEXT)
   EACH_THREAD_HELPER(DECLARE_NEXT)
+  enum wire_allocator allocator;
   uintptr_t allocator_start, allocator_end; // the allocator's library, unless that is libc
 };
 
@@ -46,6 +48,9 @@ void next_system_find(void);
 
 // Finds the allocator that serves the host's malloc, and returns its kind as hello flags.
 uint32_t next_system_find_allocator(void);
+
+// Lets the tracker ask the allocator how full its pages are. Not safe inside malloc.
+void next_system_survey_allocator(void);
 
 // Call once, when the tracker has started.
 void thread_hooks_start(void);

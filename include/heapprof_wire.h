@@ -98,6 +98,7 @@ enum wire_type {
   WIRE_LOSS = 8,
   WIRE_MAP = 9,
   WIRE_UNMAP = 10,
+  WIRE_SLABS = 11,
 };
 
 struct wire_header {
@@ -197,6 +198,12 @@ struct wire_map {
   uint64_t size;
   uint32_t weight; // how many like it this one stands for
   uint32_t kind;   // enum wire_mapping_kind
+};
+
+// SLABS is a header followed by any number of these. Each tells how full a sample's slab is.
+struct wire_slab {
+  uint64_t address;
+  uint32_t used, regions;
 };
 
 struct wire_unmap {

@@ -12,7 +12,7 @@
 struct mapping {
   uintptr_t start, end;
   uint64_t time;
-  uint32_t stack;  // 0 for an allocator's own mapping, which the collector does not hear of
+  uint32_t stack;  // 0 for jemalloc's own mapping, which the collector does not hear of
   uint32_t weight; // how many like it this one stands for
   uint8_t kind;    // enum wire_mapping_kind
   bool claimed;    // a thread that is detached or being joined, whose stack goes when it ends

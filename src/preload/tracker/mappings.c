@@ -68,7 +68,13 @@ void mappings_add(const void *address, size_t size, enum wire_mapping_kind kind,
   tracker_leave();
 }
 
-void mappings_add_for_allocator(const void *address, size_t size) {
+void mappings_survey_slabs(void *mallctlnametomib, void *mallctlbymib) {
+  struct recorder *recorder = mapping_recorder();
+  if (recorder != NULL && mallctlnametomib != NULL && mallctlbymib != NULL)
+    slab_survey_start(&recorder->slabs, mallctlnametomib, mallctlbymib);
+}
+
+void mappings_add_for_jemalloc(const void *address, size_t size) {
   struct recorder *recorder = mapping_recorder();
   if (recorder == NULL || !tracker_enter())
     return;

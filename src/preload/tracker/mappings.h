@@ -15,8 +15,12 @@ bool mappings_are_tracked(void);
 void mappings_add(const void *address, size_t size, enum wire_mapping_kind kind,
                   const void *caller);
 
-// The same for a mapping that belongs to the allocator. It counts for nothing.
-void mappings_add_for_allocator(const void *address, size_t size);
+// The same for jemalloc's own mapping. It counts for nothing, but tells which blocks are
+// jemalloc's.
+void mappings_add_for_jemalloc(const void *address, size_t size);
+
+// See slab_survey_start.
+void mappings_survey_slabs(void *mallctlnametomib, void *mallctlbymib);
 
 // An unmapping is recorded after the call, when its outcome is known. By then another thread may
 // have been given the same addresses, so the ticket tells which mappings are older than the call.

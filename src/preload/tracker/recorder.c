@@ -155,6 +155,7 @@ void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, u
   struct ledger_entry sample = {address, size, recorder->now, stack, 0};
   mapping_log_note_block(recorder, address & ~WIRE_POOL_BIT);
   put_sample(recorder, WIRE_ALLOC, &sample);
+  slab_survey_step(recorder, false);
 }
 
 bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger_entry *removed) {
@@ -169,6 +170,7 @@ bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger
   struct wire_free record = {{.type = WIRE_FREE, .size = sizeof record}, recorder->now, address};
   if (!channel_write(&recorder->channel, &record.header))
     channel_count_skipped(&recorder->channel);
+  slab_survey_step(recorder, true);
   return true;
 }
 

@@ -8,6 +8,7 @@
 #include "src/preload/ledger/stack_table.h"
 #include "src/preload/tracker/mapping_log.h"
 #include "src/preload/tracker/settings.h"
+#include "src/preload/tracker/slab_survey.h"
 
 enum { RECORDER_MAX_DEPTH = 128 };
 
@@ -19,6 +20,7 @@ struct recorder {
   struct ledger ledger;
   struct stack_table stacks;
   struct mapping_log mappings;
+  struct slab_survey slabs;
   struct channel channel;
   uint16_t module_ids[RECORDER_MAX_DEPTH]; // scratch, kept off the host's stack
   struct module_table modules;
