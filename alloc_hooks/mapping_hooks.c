@@ -3,6 +3,7 @@
 
 #include "alloc_hooks/hook.h"
 #include "alloc_hooks/next_system.h"
+#include "src/preload/tracker/call_stack.h"
 #include "src/preload/tracker/mappings.h"
 
 static void record(void *address, size_t size, enum wire_mapping_kind kind, const void *caller) {
@@ -14,8 +15,8 @@ static void record(void *address, size_t size, enum wire_mapping_kind kind, cons
     mappings_add_for_jemalloc(address, size);
 }
 
-static void *map(__typeof__(mmap) *forward, void *wanted, size_t size, int access, int flags,
-                 int fd, off_t offset, const void *caller) {
+PASS_THROUGH static void *map(__typeof__(mmap) *forward, void *wanted, size_t size, int access,
+                              int flags, int fd, off_t offset, const void *caller) {
   uint64_t ticket = (flags & MAP_FIXED) ? mappings_begin_removal() : 0;
   void *address = forward(wanted, size, access, flags, fd, offset);
   if (ticket != 0)
@@ -27,18 +28,20 @@ static void *map(__typeof__(mmap) *forward, void *wanted, size_t size, int acces
   return address;
 }
 
-EXPORT void *mmap(void *wanted, size_t size, int access, int flags, int fd, off_t offset) {
+PASS_THROUGH EXPORT void *mmap(void *wanted, size_t size, int access, int flags, int fd,
+                               off_t offset) {
   hooks_start();
   return map(next_system.mmap, wanted, size, access, flags, fd, offset, CALLER);
 }
 
-EXPORT void *mmap64(void *wanted, size_t size, int access, int flags, int fd, off_t offset) {
+PASS_THROUGH EXPORT void *mmap64(void *wanted, size_t size, int access, int flags, int fd,
+                                 off_t offset) {
   hooks_start();
   return map(next_system.mmap64 != NULL ? next_system.mmap64 : next_system.mmap, wanted, size,
              access, flags, fd, offset, CALLER);
 }
 
-EXPORT int munmap(void *address, size_t size) {
+PASS_THROUGH EXPORT int munmap(void *address, size_t size) {
   hooks_start();
   uint64_t ticket = mappings_begin_removal();
   int result = next_system.munmap(address, size);
@@ -47,7 +50,7 @@ EXPORT int munmap(void *address, size_t size) {
 }
 
 // As with realloc, the result is charged to this call. If it maps a file, none of its pages count.
-EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
+PASS_THROUGH EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
   void *wanted = (flags & ~MREMAP_MAYMOVE) ? va_arg(rest, void *) : NULL;

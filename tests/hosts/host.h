@@ -77,6 +77,14 @@ static inline void *join_thread(pthread_t thread) {
   return result;
 }
 
+// Says "ok" and lives on until its input ends, so that a test can have its pages read.
+static inline void finish_when_told(void) {
+  puts("ok");
+  fflush(stdout);
+  while (getchar() != EOF)
+    continue;
+}
+
 // Calls `visit` for each open descriptor that is not a standard stream.
 static inline void each_descriptor(void (*visit)(int fd)) {
   for (int fd = 4095; fd > STDERR_FILENO; fd--)

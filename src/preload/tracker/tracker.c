@@ -168,7 +168,7 @@ bool tracker_is_recording(void) {
 }
 
 bool tracker_enter(void) {
-  bool entered = enter_for_event();
+  bool entered = enter();
   if (entered)
     recorder_tend(&recorder);
   return entered;
@@ -243,8 +243,10 @@ void tracker_add(const void *block, size_t size, const void *caller, enum wire_e
     return;
   ledger_prefetch(&recorder.ledger, (uintptr_t)block);
   uint32_t stack;
-  if (!enter_with_stack(caller, entry, &stack))
+  if (!enter_with_stack(caller, entry, &stack)) {
+    recorder_count_lost(&recorder);
     return;
+  }
   if (stack != 0)
     recorder_add(&recorder, (uintptr_t)block, size, stack);
   leave();

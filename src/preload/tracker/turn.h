@@ -10,7 +10,8 @@ struct recorder *tracker_recorder(void);
 // False while recording is paused, and in calls that the library itself has caused.
 bool tracker_is_recording(void);
 
-// Takes the lock and tends the recorder. Returns false, and counts a lost event, if it cannot.
+// Takes the lock and tends the recorder. Returns false if it cannot. A mapping that is missed for
+// that reason is no loss to the heap: its pages show in what RSS leaves unexplained.
 bool tracker_enter(void);
 
 // The same, and gives the id of the current stack, which is valid during this turn. That is 0 if
