@@ -9,8 +9,10 @@
 #include "src/base/text.h"
 #include "src/outputs/control_socket.h"
 
-// A collector acknowledges a request at once. Symbolizing may then take any time.
-enum { ACKNOWLEDGE_SECONDS = 5, CHUNK = 64 << 10 };
+// An answer may take any time, but a collector that works on one sends an empty line each second.
+enum { SILENCE_SECONDS = 10, CHUNK = 64 << 10 };
+
+#define MAY_BE_STOPPED "It may be stopped: send it SIGCONT."
 
 typedef ARRAY(char) byte_array;
 
@@ -19,6 +21,8 @@ static char *explain_connect(const char *socket, int error) {
     return must_format("no collector is listening on %s.\n"
                        "Start one with `heapprof collect` or `heapprof run`.",
                        socket);
+  if (error == EAGAIN)
+    return must_format("the collector on %s takes no connections.\n" MAY_BE_STOPPED, socket);
   if (error == EACCES)
     return must_format("cannot connect to %s: %s.\n"
                        "Run as the collector's user, or have it started with --allow-user.",
@@ -27,11 +31,11 @@ static char *explain_connect(const char *socket, int error) {
                      strerror(error));
 }
 
-// Returns false if nothing came in time.
+// Returns false if the collector fell silent.
 static bool read_to_end(int fd, byte_array *bytes) {
   for (;;) {
     struct pollfd wait = {.fd = fd, .events = POLLIN};
-    if (poll(&wait, 1, bytes->count == 0 ? ACKNOWLEDGE_SECONDS * 1000 : -1) == 0)
+    if (poll(&wait, 1, SILENCE_SECONDS * 1000) == 0)
       return false;
     ARRAY_RESERVE(*bytes, bytes->count + CHUNK);
     ssize_t got = read(fd, bytes->items + bytes->count, CHUNK);
@@ -43,7 +47,9 @@ static bool read_to_end(int fd, byte_array *bytes) {
 
 static struct response parse(const char *socket, const byte_array *bytes) {
   struct response response = {0};
-  size_t start = bytes->count > 0 && bytes->items[0] == '\n';
+  size_t start = 0;
+  while (start < bytes->count && bytes->items[start] == '\n')
+    start++;
   const char *end =
       bytes->count == 0 ? NULL : memchr(bytes->items + start, '\n', bytes->count - start);
   json_t *reply =
@@ -78,9 +84,8 @@ struct response ask(const char *socket, json_t *request) {
   if (read_to_end(fd, &bytes))
     response = parse(socket, &bytes);
   else
-    response.problem = must_format("the collector on %s did not answer in %d s.\n"
-                                   "It may be stopped: send it SIGCONT.",
-                                   socket, ACKNOWLEDGE_SECONDS);
+    response.problem = must_format("the collector on %s did not answer for %d s.\n" MAY_BE_STOPPED,
+                                   socket, SILENCE_SECONDS);
   close(fd);
   free(bytes.items);
   return response;
@@ -116,6 +121,8 @@ void path_list_free(path_list *paths) {
 static bool has_process(const char *socket, int pid) {
   struct response response = ask(socket, json_pack("{s:s}", "request", "ps"));
   const json_t *processes = json_object_get(response.reply, "processes");
+  if (response.problem != NULL)
+    say("%s", response.problem);
   bool found = false;
   for (size_t i = 0; i < json_array_size(processes); i++)
     found |=

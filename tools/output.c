@@ -64,7 +64,10 @@ bool output_open_folder(const struct options *options, struct output_folder *fol
                         const char *name, pid_t pid, enum earlier_files unless_forced) {
   char *path =
       options->output != NULL ? must_copy_text(options->output) : default_folder(name, pid);
-  bool opened = output_folder_open(folder, path, options->force ? EARLIER_REPLACE : unless_forced);
+  // A collector that sets files aside is a service, and a full disk must not keep it from serving.
+  bool is_service = unless_forced == EARLIER_SET_ASIDE;
+  bool opened = output_folder_open(folder, path, options->force ? EARLIER_REPLACE : unless_forced,
+                                   is_service);
   free(path);
   return opened;
 }

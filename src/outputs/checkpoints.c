@@ -20,7 +20,7 @@ static void save(struct recording_job *job, struct recording *recording) {
   recording->finished = false;
   size_t size;
   void *data = recording_encode(recording, &size);
-  int result = file_save(checkpoints->folder->fd, RECORDING_FILE, data, size, REPLACE_EXISTING);
+  int result = output_folder_write(checkpoints->folder, RECORDING_FILE, data, size);
   if (result == -ENOENT && !checkpoints->has_failed)
     say("%s has been removed.\nIt will be made again at the end; until then a kill loses the "
         "recording.",

@@ -71,46 +71,79 @@ static int set_aside(const struct output_folder *folder) {
   return result;
 }
 
-static bool prepare(struct output_folder *folder, enum earlier_files earlier) {
-  int result = make_folders(folder);
-  if (result == 0 && flock(folder->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    say("another heapprof is writing into %s.\nChoose another folder with -o.", folder->path);
-    return false;
-  }
-  if (result == 0)
-    result = try_writing(folder);
-  const char *existing = result == 0 ? earlier_file(folder) : NULL;
-  if (existing != NULL && earlier == EARLIER_REFUSE) {
-    say("%s/%s already exists.\nChoose another folder with -o, or add --force to overwrite it.",
-        folder->path, existing);
-    return false;
-  }
-  if (existing != NULL && earlier == EARLIER_SET_ASIDE)
-    result = set_aside(folder);
-  if (result != 0)
-    say("cannot write into %s: %s.\nChoose a folder that you can write to with -o.", folder->path,
-        strerror(-result));
-  return result == 0;
+// At once, so that no failure of this run leaves the earlier one to be taken for it.
+static int remove_earlier(const struct output_folder *folder) {
+  for (const char *file; (file = earlier_file(folder)) != NULL;)
+    if (unlinkat(folder->fd, file, 0) != 0)
+      return -errno;
+  return 0;
 }
 
-bool output_folder_open(struct output_folder *folder, const char *path,
-                        enum earlier_files earlier) {
+// Makes and locks the folder, and clears it of an earlier collector's files.
+static int claim(struct output_folder *folder, enum earlier_files earlier) {
+  int result = make_folders(folder);
+  if (result != 0)
+    return result;
+  if (flock(folder->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    return -EBUSY;
+  if (earlier_file(folder) == NULL)
+    return 0;
+  if (earlier == EARLIER_REFUSE)
+    return -EEXIST;
+  return earlier == EARLIER_SET_ASIDE ? set_aside(folder) : remove_earlier(folder);
+}
+
+// Keeps the descriptor's number, of which others hold copies.
+static int claim_again(const struct output_folder *folder) {
+  struct output_folder again = {.path = must_copy_text(folder->path), .fd = -1};
+  int result = claim(&again, EARLIER_SET_ASIDE);
+  if (result == 0)
+    dup3(again.fd, folder->fd, O_CLOEXEC);
+  descriptor_close(&again.fd);
+  free(again.path);
+  return result;
+}
+
+bool output_folder_open(struct output_folder *folder, const char *path, enum earlier_files earlier,
+                        bool may_be_full) {
   *folder = (struct output_folder){.path = must_copy_text(path), .fd = -1};
   for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
     folder->path[end - 1] = '\0';
-  if (prepare(folder, earlier))
+  int claimed = claim(folder, earlier), result = claimed == 0 ? try_writing(folder) : claimed;
+  if (result == 0)
     return true;
+  if (may_be_full && (result == -ENOSPC || result == -EDQUOT)) {
+    say("cannot write into %s yet: %s.\nCollecting all the same; make room there before the end.",
+        folder->path, strerror(-result));
+    if (claimed != 0) { // every write fails with ENOTDIR, until one can claim the folder
+      descriptor_close(&folder->fd);
+      folder->fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    }
+    return true;
+  }
+  if (claimed == -EBUSY)
+    say("another heapprof is writing into %s.\nChoose another folder with -o.", folder->path);
+  else if (claimed == -EEXIST && earlier == EARLIER_REFUSE)
+    say("%s/%s already exists.\nChoose another folder with -o, or add --force to overwrite it.",
+        folder->path, earlier_file(folder));
+  else
+    say("cannot write into %s: %s.\nChoose a folder that you can write to with -o.", folder->path,
+        strerror(-result));
   output_folder_close(folder);
   return false;
 }
 
-void output_folder_restore(struct output_folder *folder) {
-  if (try_writing(folder) != -ENOENT)
-    return;
-  struct output_folder again = {.path = folder->path, .fd = -1};
-  if (prepare(&again, EARLIER_SET_ASIDE))
-    dup3(again.fd, folder->fd, O_CLOEXEC);
-  descriptor_close(&again.fd);
+void output_folder_restore(const struct output_folder *folder) {
+  if (try_writing(folder) == -ENOENT)
+    claim_again(folder);
+}
+
+int output_folder_write(const struct output_folder *folder, const char *name, const void *data,
+                        size_t size) {
+  int result = file_save(folder->fd, name, data, size, REPLACE_EXISTING);
+  if (result == -ENOTDIR && (result = claim_again(folder)) == 0)
+    result = file_save(folder->fd, name, data, size, REPLACE_EXISTING);
+  return result;
 }
 
 void output_folder_close(struct output_folder *folder) {
@@ -126,7 +159,7 @@ void output_folder_close(struct output_folder *folder) {
 
 // Takes over `data`.
 static bool save(const struct output_folder *folder, const char *name, void *data, size_t size) {
-  int result = file_save(folder->fd, name, data, size, REPLACE_EXISTING);
+  int result = output_folder_write(folder, name, data, size);
   free(data);
   if (result != 0)
     say("cannot write %s/%s: %s.\nMake room there, or choose another folder with -o.", folder->path,

@@ -17,13 +17,19 @@ struct output_folder {
 };
 
 // Creates the folder if need be, and checks that it can be written. Says why if it fails.
-bool output_folder_open(struct output_folder *folder, const char *path, enum earlier_files earlier);
+// With `may_be_full`, a full disk is only a warning.
+bool output_folder_open(struct output_folder *folder, const char *path, enum earlier_files earlier,
+                        bool may_be_full);
 
 // Makes the folder again if it has been removed, as `make clean` or `git clean` may do.
-void output_folder_restore(struct output_folder *folder);
+void output_folder_restore(const struct output_folder *folder);
 
 // Removes the folder if it is ours and still empty.
 void output_folder_close(struct output_folder *folder);
+
+// As file_save, but first makes the folder if there was no room for it at the start. Any thread.
+int output_folder_write(const struct output_folder *folder, const char *name, const void *data,
+                        size_t size);
 
 // Says why if it fails, and then leaves any earlier version of the file as it was. Any thread.
 bool output_folder_save(const struct output_folder *folder, const char *name,

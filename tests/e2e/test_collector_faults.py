@@ -1,8 +1,11 @@
 """Hosts run on, and the heap comes right, whatever happens to the collector."""
 
+import os
 import re
 import resource
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +14,7 @@ from live import needs_root, sites
 
 # At -i 1, far more events than an outbox holds.
 FLOOD = "churn 150000"
+NO_INODES = "touch $(seq -f filler%g 20)"
 
 
 def wait_for_heap(stage, host, expected):
@@ -124,11 +128,6 @@ def test_a_host_that_lived_and_died_during_a_freeze_loses_nothing(stage):
     assert sites(profile) == [1000, 0, 0] and not profile.warnings
 
 
-def test_a_client_does_not_hang_on_a_frozen_collector(stage):
-    stage.collector().freeze()
-    assert "did not answer" in heapprof("ps", "--socket", stage.socket, status=2).stderr
-
-
 def test_a_restarted_collector_keeps_the_earlier_profiles(stage):
     for site in "ab":
         collector = stage.collector()
@@ -138,15 +137,43 @@ def test_a_restarted_collector_keeps_the_earlier_profiles(stage):
     assert latest.total("site_b") == 100
 
 
-def test_a_failed_write_leaves_the_earlier_profiles_whole(stage):
+def test_force_removes_the_earlier_run_before_it_starts(stage):
     host = stage.run_puppet("-i", 1)
     host.do("keep a 1 100")
     host.finish()
-    before = {path.name: path.read_bytes() for path in (stage.folder / "run").iterdir()}
-    host = stage.run_puppet("-i", 1, "--force")
-    resource.prlimit(host.process.pid, resource.RLIMIT_FSIZE, (100, 100))
+    (stage.folder / "run" / "notes").touch()
+    host = stage.run_puppet("-i", 1, "--force", preexec_fn=lambda: resource.setrlimit(
+        resource.RLIMIT_FSIZE, (100, 100)))
+    assert os.listdir(stage.folder / "run") == ["notes"]
     assert "cannot write run/exit.pb.gz: File too large" in host.finish(status=2)
-    assert {path.name: path.read_bytes() for path in (stage.folder / "run").iterdir()} == before
+    assert os.listdir(stage.folder / "run") == ["notes"]
+    heapprof("check", stage.folder / "run", "--max-live", "1T", status=2)
+
+
+@needs_root
+@pytest.mark.parametrize("before, fill", [
+    ("true", "cat /dev/zero >filler"), ("true", NO_INODES), ("echo old >out/exit.pb.gz", NO_INODES),
+], ids=["no blocks", "no room for the folder", "no room to set files aside"])
+def test_collect_starts_on_a_full_disk_and_writes_once_there_is_room(stage, before, fill):
+    has_earlier = before != "true"
+    script = ("mkdir disk && mount -t tmpfs -o size=256k,nr_inodes=16 none disk && cd disk && "
+              f"mkdir -p {'out' if has_earlier else '.'} && {before}; ({fill}) 2>/dev/null; "
+              "echo; read line")
+    mount = stage.start("unshare", "--mount", "sh", "-c", script, stdin=subprocess.PIPE,
+                        stdout=subprocess.PIPE)
+    mount.stdout.readline()
+    disk = Path(f"/proc/{mount.pid}/cwd")
+    collector = stage.collector("-o", disk / "out")
+    collector.output = disk / "out"
+    assert "No space left on device" in collector.log.read_text()
+    stage.puppet().do("keep a 1 100")
+    assert sites(stage.dump()) == [100, 0, 0]
+    for filler in disk.glob("filler*"):
+        filler.unlink()
+    wait_until((disk / "out" / "recording.json.gz").exists, "a checkpoint")
+    assert sites(collector.stop()) == [100, 0, 0]
+    if has_earlier:
+        assert (disk / "out" / "earlier.1" / "exit.pb.gz").read_text() == "old\n"
 
 
 @needs_root

@@ -46,7 +46,7 @@ const struct option_row option_table[] = {
 
   {COLLECTORS, "--output", "DIR", "where profiles go (default: a new heapprof.NAME.PID)",
    .letter = 'o', .text = AT(output)},
-  {COLLECTORS, "--force", NULL, "overwrite the profiles that DIR already holds",
+  {COLLECTORS, "--force", NULL, "first remove the profiles that DIR already holds",
    .letter = 'f', .flag = AT(force)},
   {COLLECTORS, "--socket", "PATH", "where to listen",
    .text = AT(collector.socket)},
