@@ -5,12 +5,12 @@ import re
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
 from harness import MIB, Profile, compile_program, execute, profile_run, wait_until
-from live import Puppet
+from live import Puppet, sites
+from recordings import report
 
 
 def test_a_whole_profile_says_so(tmp_path):
@@ -50,10 +50,18 @@ def test_memory_that_bypasses_malloc_is_named(stage):
 
 @pytest.mark.parametrize("interval, blocks", [(1, 700_000), (512 << 10, 6_000_000)])
 def test_the_overhead_of_small_blocks_is_not_taken_for_such_memory(stage, interval, blocks):
-    stage.collector()
+    output = stage.collector().output
     stage.puppet(interval).do(f"keep a {blocks} 8")
-    time.sleep(0.6)  # memory is measured at least twice a second
-    assert "anonymous memory" not in stage.dump().text
+    held = sites(stage.dump())[0]
+
+    def measured():
+        result = report(output)
+        return any(reading["live_bytes"] >= held and reading["rss_bytes"] > 32 * blocks
+                   for reading in result["memory"]) and result
+
+    wait_until((output / "recording.json.gz").exists, "a checkpoint")
+    warnings = wait_until(measured, "a reading of the whole heap")["warnings"]
+    assert "anonymous memory" not in " ".join(warnings) + stage.dump().text
 
 
 def test_a_program_that_cannot_be_followed_is_counted_and_its_forerunners_heap_is_gone(stage):
@@ -73,7 +81,7 @@ def test_a_spawned_program_that_never_connects_is_named_but_a_child_from_before_
                           "-o", "out", "--socket", stage.socket, "--", sys.executable, "-c", spawn,
                           stage.program], stderr=subprocess.PIPE)
     stage.callback(os.killpg, host.process.pid, signal.SIGKILL)
-    profile = wait_until(lambda: (dump := stage.dump()).warnings and dump, "the warning", 10)
+    profile = wait_until(lambda: (dump := stage.dump()).warnings and dump, "the warning")
     assert "processes not followed: 1" in profile.comments
     assert f"puppet (pid {host.pid}) never connected" in profile.warnings[0]
 

@@ -1,14 +1,11 @@
 """`heapprof check` as a gate, and `heapprof diff`."""
 
 import json
-import os
-import signal
-import time
 
 import pytest
 
-from harness import MIB, PROGRAMS, compile_program, heapprof, wait_until
-from recordings import assert_near, by_name, leaky_shop, record, report, running, sound_shop
+from harness import MIB, PROGRAMS, Profile, compile_program, heapprof, wait_until
+from recordings import assert_near, by_name, leaky_shop, record, running, sound_shop
 
 
 @pytest.mark.parametrize("limits, status, named", [
@@ -50,21 +47,6 @@ def test_a_gate_that_could_not_fail_is_an_error():
     assert "could not be followed" in heapprof("check", unseen, "--no-growth", status=2).stderr
 
 
-def test_lost_events_make_a_recording_incomplete(tmp_path):
-    out = tmp_path / "out"
-    with running(out, compile_program("shop.c"), 4, flags=["-i", "1k"]) as run:
-        wait_until((out / "recording.json.gz").exists, "a checkpoint")
-        os.kill(run.pid, signal.SIGSTOP)
-        time.sleep(1.5)
-        os.kill(run.pid, signal.SIGCONT)
-        assert run.wait(60) == 0
-    result = heapprof("check", out, "--max-live", "1T", status=2)
-    assert "events were lost" in result.stderr and "warning: shop" in result.stdout
-    # The replay neither counts a block twice nor makes it young again.
-    table = by_name(report(out))["load_catalog"]
-    assert (table["verdict"], max(table["timeline"])) == ("startup", table["live_bytes"])
-
-
 def diff(*arguments):
     return json.loads(heapprof("diff", *arguments, "--format", "json").stdout)
 
@@ -81,15 +63,21 @@ def test_diff_tells_a_leak_from_noise():
 
 def test_two_dumps_of_one_process_share_their_samples(tmp_path):
     socket = tmp_path / "socket"
-    with running(tmp_path / "out", compile_program("shop.c"), 60, 8, flags=["--socket", socket]):
+
+    def dump(name):
+        heapprof("dump", "--socket", socket, "--force", "-o", tmp_path / name)
+        return tmp_path / name
+
+    def once_grown():
+        sites = by_name(diff(tmp_path / "before", dump("after")))
+        return not sites["open_session"]["within_noise"] and sites
+
+    with running(tmp_path / "out", compile_program("shop.c"), 600, 8, flags=["--socket", socket]):
         wait_until((tmp_path / "out" / "recording.json.gz").exists, "a checkpoint")
-        for name in "before", "after":
-            time.sleep(1)
-            heapprof("dump", "--socket", socket, "-o", tmp_path / name)
-    sites = by_name(diff(tmp_path / "before", tmp_path / "after"))
+        wait_until(lambda: Profile(dump("before")).under("open_session"), "the start-up to end")
+        sites = wait_until(once_grown, "the leak to show")
     assert sites["load_catalog"]["change_bytes"] == 0
     assert sites["load_catalog"]["error_bytes"] < 1.1 * MIB  # between runs it is 16 MiB
-    assert not sites["open_session"]["within_noise"]
 
 
 def test_diff_survives_moved_lines(tmp_path):

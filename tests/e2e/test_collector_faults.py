@@ -11,6 +11,7 @@ import pytest
 
 from harness import Profile, execute, heapprof, wait_until
 from live import needs_root, sites
+from recordings import by_name, report
 
 # At -i 1, far more events than an outbox holds.
 FLOOD = "churn 150000"
@@ -48,6 +49,26 @@ def test_frozen(stage, transport):
     profile = wait_for_heap(stage, host, [1000, 0, 3000])
     assert lost_events(profile) > 0 and "replay restored" in " ".join(profile.warnings)
     assert [profile.total(f"site_{site}", "alloc_space") for site in "abc"] == [1000, 2000, 3000]
+
+
+def test_lost_events_make_a_recording_incomplete_but_leave_the_history_of_a_block(stage):
+    collector = stage.collector()
+    host = stage.puppet()
+    host.do("keep a 10 100")
+    wait_until((collector.output / "recording.json.gz").exists, "a checkpoint")
+    before = wait_until(lambda: "site_a" in by_name(now := report(collector.output)) and now,
+                        "the blocks to be saved")
+    collector.freeze()
+    host.do(FLOOD, FLOOD)
+    collector.thaw()
+    wait_for_heap(stage, host, [1000, 0, 0])
+    collector.stop()
+    result = heapprof("check", collector.output, "--max-live", "1T", status=2)
+    assert "events were lost" in result.stderr and "warning: puppet" in result.stdout
+    # The replay neither counts a block twice nor makes it young again.
+    after = report(collector.output)
+    history = zip(after["timeline"]["seconds"], by_name(after)["site_a"]["timeline"])
+    assert {size for time, size in history if time >= before["duration_seconds"]} == {1000}
 
 
 def test_a_frozen_collector_is_waited_for_once(stage):
@@ -89,9 +110,9 @@ def test_one_sampled_call_after_a_restart_is_enough(stage):
     for round_number in (1, 2, 3):
         collector.kill()
         collector = stage.collector()
-        time.sleep(0.1)
+        time.sleep(0.1)  # a least time: longer than the host's pause between tries
         host.do("keep b 1 100")
-        assert sites(stage.dump()) == [1000, 100 * round_number, 0]
+        wait_until(lambda: sites(stage.dump()) == [1000, 100 * round_number, 0], "the replay")
 
 
 def test_started_late_with_a_heap_larger_than_the_outbox(stage):

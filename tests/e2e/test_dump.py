@@ -46,11 +46,16 @@ def test_pid_peak_and_age_select(stage):
     first, second = stage.puppet(), stage.puppet()
     first.do("keep a 1 100", "keep b 9 100", "free b")
     second.do("keep a 2 100")
-    time.sleep(2)
-    between = time.monotonic() - 1
-    second.do("keep c 20 100")
-    age = f"{time.monotonic() - between:.3f}s"
-    assert sites(stage.dump("--older-than", age)) == [300, 0, 0]
+    older = time.monotonic()
+
+    def dump_between():
+        """Counts only if site c stayed under the age asked for, which grows with each try."""
+        younger = time.monotonic()
+        second.do("free c", "keep c 20 100")
+        profile = stage.dump("--older-than", f"{younger - older:.6f}s")
+        return time.monotonic() - younger < younger - older and profile
+
+    assert sites(wait_until(dump_between, "a dump between the two ages")) == [300, 0, 0]
     assert sites(stage.dump()) == [300, 0, 2000]
     assert sites(stage.dump("-p", first.pid)) == [100, 0, 0]
     assert sites(stage.dump("-p", first.pid, "--peak")) == [100, 900, 0]
