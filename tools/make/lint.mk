@@ -6,12 +6,15 @@ PYTHON_FILES = $(call project_files,-name '*.py')
 SHELL_FILES = $(shell grep -lE '^\#!.*\<(ba)?sh\>' $(call project_files,! -name '*.*' -o -name '*.sh'))
 TYPED_PYTHON_FILES = $(filter-out tests/%,$(PYTHON_FILES))
 
-.PHONY: lint format
+.PHONY: lint lint-layers format
 lint: $(addprefix tidy/,$(filter %.c %.cc,$(C_FILES)))
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
 	$(PYTHON) -m flake8 $(PYTHON_FILES)
 	$(if $(TYPED_PYTHON_FILES),$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(TYPED_PYTHON_FILES))
+
+lint-layers:
+	$(PYTHON) tools/scripts/check_layers.py
 
 tidy/%.c: | $(GENERATED_HEADERS)
 	@clang-tidy --quiet $*.c -- $(SOURCE_FLAGS) -Iinclude -fno-caret-diagnostics
