@@ -5,6 +5,7 @@
 #include "alloc_hooks/exec_hooks.h"
 #include "alloc_hooks/hook.h"
 #include "alloc_hooks/next_system.h"
+#include "alloc_hooks/python_hooks.h"
 #include "include/heapprof_wire.h"
 
 static _Atomic bool started;
@@ -31,8 +32,10 @@ bool hooks_decide(size_t size) {
 __attribute__((constructor)) static void construct(void) {
   int saved_errno = errno;
   hooks_start();
-  if (tracker_finish_start())
+  if (tracker_finish_start()) {
     exec_hooks_install();
+    python_hooks_install();
+  }
   next_system_survey_allocator();
   errno = saved_errno;
 }

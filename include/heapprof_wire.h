@@ -15,6 +15,7 @@ enum {
   WIRE_MAX_RECORD = 16384,
   WIRE_MAX_DEPTH = 1024,
   WIRE_MAX_MODULES = 65535,
+  WIRE_MAX_FUNCTIONS = 65535,
   WIRE_MAX_STACKS = 1 << 24,
   WIRE_MAX_BUILD_ID = 32,
   WIRE_MAX_PATH = 4096,
@@ -99,6 +100,8 @@ enum wire_type {
   WIRE_MAP = 9,
   WIRE_UNMAP = 10,
   WIRE_SLABS = 11,
+  WIRE_FUNCTION = 16,
+  WIRE_INTERPRETER = 17,
 };
 
 struct wire_header {
@@ -153,6 +156,7 @@ enum wire_entry {
   WIRE_ENTRY_RALLOCX = 13,
   WIRE_ENTRY_XALLOCX = 14,
   WIRE_ENTRY_POOL = 15,
+  WIRE_ENTRY_PYTHON_OBJECT = 16, // its address is one more than the object's
 };
 
 struct wire_stack {
@@ -167,6 +171,35 @@ struct wire_stack {
   // `depth` addresses, leaf first, each inside its call instruction;
   // then `depth` uint16_t module ids, 0 for code outside any module.
   uint64_t frames[];
+};
+
+// A line of a script takes the place of an address in a stack, with module id 0.
+#define WIRE_SCRIPT_BIT (UINT64_C(1) << 63)
+
+// `function` is 0 if it has no record.
+static inline uint64_t wire_script_frame(uint32_t function, uint32_t line) {
+  return WIRE_SCRIPT_BIT | (uint64_t)function << 32 | line;
+}
+
+static inline uint32_t wire_script_function(uint64_t frame) {
+  return (uint32_t)((frame & ~WIRE_SCRIPT_BIT) >> 32);
+}
+
+struct wire_function {
+  struct wire_header header;
+  char texts[]; // its name and then its file, each ending with NUL
+};
+
+enum wire_interpreter_gap {
+  WIRE_INTERPRETER_UNKNOWN = 1 << 0,    // neither frames nor small objects are recorded
+  WIRE_INTERPRETER_NO_OBJECTS = 1 << 1, // small objects have bypassed the hooks
+  WIRE_INTERPRETER_NAMES_FULL = 1 << 2, // some functions have no record
+};
+
+struct wire_interpreter {
+  struct wire_header header;
+  uint32_t version; // as CPython's Py_Version; 0 if older than 3.9
+  uint32_t gaps;    // enum wire_interpreter_gap
 };
 
 // ALLOC, and RESTORE for a sample that is not new: a replayed one, or one whose realloc failed.

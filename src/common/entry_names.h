@@ -23,6 +23,7 @@ static inline const char *entry_name(unsigned entry) {
       [WIRE_ENTRY_RALLOCX] = "rallocx",
       [WIRE_ENTRY_XALLOCX] = "xallocx",
       [WIRE_ENTRY_POOL] = "heapprof_pool_alloc",
+      [WIRE_ENTRY_PYTHON_OBJECT] = "PyObject_Malloc",
   };
   return entry < COUNT_OF(names) ? names[entry] : NULL;
 }

@@ -11,5 +11,6 @@ enum { DEFAULT_INTERVAL = 512 << 10 };
 #define UNWIND_CHOICES ((const char *const[]){"hybrid", "fp", "libunwind", NULL})
 #define TRANSPORT_CHOICES ((const char *const[]){"socket", "shm", NULL})
 #define MAPPINGS_CHOICES ((const char *const[]){"on", "off", NULL})
+#define PYTHON_CHOICES ((const char *const[]){"on", "off", NULL})
 
 #endif

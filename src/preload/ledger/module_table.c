@@ -5,6 +5,7 @@
 #include "src/preload/os/fork_order.h"
 #include "src/preload/os/loaded_elf.h"
 #include "src/preload/os/sys.h"
+#include "src/preload/python/interpreter.h"
 
 enum { LARGEST_RECORD = sizeof(struct wire_module) + WIRE_MAX_PATH, SPACE_STEP = 64 << 10 };
 
@@ -116,9 +117,11 @@ static uint16_t identify(struct module_table *table, uintptr_t address) {
   if (known != NULL)
     watch = *known;
   struct loaded_elf found;
-  if (watch.module == 0 && loaded_elf_find((void *)address, &found) &&
-      (watch.module = add_record(table, &found)) != 0 && !ledger_put(table->ledger, &watch))
-    return 0;
+  if (watch.module == 0 && loaded_elf_find((void *)address, &found)) {
+    if ((watch.module = add_record(table, &found)) == 0 || !ledger_put(table->ledger, &watch))
+      return 0;
+    interpreter_consider(&found); // only now that its unloading will be noticed
+  }
   return (uint16_t)watch.module;
 }
 
@@ -135,7 +138,10 @@ void module_table_identify(struct module_table *table, const uint64_t *frames, s
                            uint16_t *ids) {
   uint16_t id = 0;
   for (size_t i = 0; i < depth; i++) {
-    if (id == 0 || frames[i] < table->records[id]->start || frames[i] >= table->records[id]->end)
+    if (frames[i] & WIRE_SCRIPT_BIT)
+      id = 0;
+    else if (id == 0 || frames[i] < table->records[id]->start ||
+             frames[i] >= table->records[id]->end)
       id = identify(table, frames[i]);
     ids[i] = id;
   }

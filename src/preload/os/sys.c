@@ -33,6 +33,16 @@ void *sys_map_shared(int fd, size_t size) {
   return map(size, MAP_SHARED, fd);
 }
 
+void *sys_map_once(_Atomic(void *) *slot, size_t size) {
+  void *memory = *slot, *fresh;
+  if (memory != NULL || (fresh = sys_map(size)) == NULL)
+    return memory;
+  if (atomic_compare_exchange_strong(slot, &memory, fresh))
+    return fresh;
+  sys_unmap(fresh, size);
+  return memory;
+}
+
 void sys_unmap(void *memory, size_t size) {
   if (memory != NULL)
     SYS(munmap, memory, size);

@@ -26,6 +26,9 @@ void *sys_map(size_t size);
 void *sys_map_shared(int fd, size_t size);
 void sys_unmap(void *memory, size_t size);
 
+// What `*slot` points to, which the first of any racing callers maps. NULL if that fails.
+void *sys_map_once(_Atomic(void *) *slot, size_t size);
+
 // Asks the kernel about at most a page's worth of bytes.
 bool sys_can_read(uintptr_t address, size_t size);
 

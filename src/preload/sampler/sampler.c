@@ -26,10 +26,11 @@ void sampler_begin(struct sampler *sampler, uint64_t seed, uint64_t interval) {
 }
 
 void sampler_redraw(struct sampler *sampler, uint64_t interval) {
+  sampler->random += HASH_GOLDEN; // also at an interval of 1, so that every draw leaves a trace
   if (interval == 1) {
     sampler->countdown = 0;
     return;
   }
-  uint64_t exponential = negative_log(hash_mix(sampler->random += HASH_GOLDEN));
+  uint64_t exponential = negative_log(hash_mix(sampler->random));
   sampler->countdown = (uint64_t)((unsigned __int128)exponential * interval >> 32) + 1;
 }

@@ -2,6 +2,7 @@
 
 #include "src/preload/os/loaded_elf.h"
 #include "src/preload/os/sys.h"
+#include "src/preload/python/python_stack.h"
 
 // The linker's marks for the start of this library and the end of its code.
 extern const char __ehdr_start[] INTERNAL, __etext[] INTERNAL;
@@ -104,4 +105,7 @@ void call_stack_capture(struct call_stack *stack, const void *caller) {
     drop_outer_hooks(key, frames);
   if (key->hole_at != 0 || key->depth > RECORDER_MAX_DEPTH)
     keep_both_ends(key, frames);
+  if (interpreter_get() != NULL && !stack->is_nested)
+    python_stack_merge(key, stack->buffer, RECORDER_MAX_DEPTH,
+                       (struct span){(uintptr_t)__ehdr_start, (uintptr_t)__etext});
 }

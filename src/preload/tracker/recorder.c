@@ -4,6 +4,8 @@
 
 #include "src/preload/os/startup.h"
 #include "src/preload/os/sys.h"
+#include "src/preload/python/interpreter.h"
+#include "src/preload/tracker/script_log.h"
 
 // Dense sampling gets larger buffers: it is chosen for detail, not for a small footprint.
 enum {
@@ -36,7 +38,7 @@ static bool send_new_modules(struct recorder *recorder) {
 bool recorder_send_stack(struct recorder *recorder, uint32_t id) {
   struct stack_entry *stack = stack_table_get(&recorder->stacks, id);
   if (stack->sent_in != recorder->replays) {
-    if (!send_new_modules(recorder) ||
+    if (!send_new_modules(recorder) || !script_log_send_functions(recorder, stack_record(stack)) ||
         !channel_write(&recorder->channel, &stack_record(stack)->header))
       return false;
     stack->sent_in = recorder->replays;
@@ -76,6 +78,8 @@ void recorder_tend(struct recorder *recorder) {
     replay(recorder);
   if (atomic_load_explicit(&recorder->lost, memory_order_relaxed) != recorder->lost_reported)
     send_status(recorder, WIRE_LOSS);
+  if (UNLIKELY(interpreter_status() != 0))
+    script_log_send_status(recorder);
 }
 
 void recorder_start(struct recorder *recorder, const struct settings *settings, struct bitset *bits,
@@ -87,7 +91,9 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
   recorder->stacks.mappings = &recorder->mappings.table;
   recorder->mappings.enabled = settings->mappings;
   recorder->stacks.keep_at_least = dense ? DENSE_STACKS_KEPT : STACKS_KEPT;
+  interpreter_seek(settings->python, true);
   module_table_add_loaded(&recorder->modules);
+  interpreter_seek(settings->python, false);
   recorder->modules.confined = recorder->channel.confined = settings->confined;
 
   struct connection *connection = &recorder->channel.connection;
@@ -164,6 +170,7 @@ bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger
   if (removed->module != 0) {
     recorder->modules.unloads++;
     unwind_forget_code();
+    interpreter_forget((const struct link_map *)address);
   }
   if (removed->stack == 0)
     return false;

@@ -17,6 +17,8 @@ struct recorder {
   uint64_t lost_reported;
   uint64_t now;
   uint32_t replays, modules_sent;
+  uint64_t interpreter_sent;    // its status,
+  uint32_t interpreter_sent_in; // and in which replay
   struct ledger ledger;
   struct stack_table stacks;
   struct mapping_log mappings;

@@ -76,6 +76,9 @@ void settings_read(struct settings *settings) {
       read_choice("HEAPPROF_TRANSPORT", TRANSPORT_CHOICES, "is not socket or shm; using socket.");
   settings->mappings =
       read_choice("HEAPPROF_MAPPINGS", MAPPINGS_CHOICES, "is not on or off; using on.") == 0;
+  settings->python =
+      startup_variable("HEAPPROF_PYTHON") != NULL &&
+      read_choice("HEAPPROF_PYTHON", PYTHON_CHOICES, "is not on or off; using on.") == 0;
 
   const char *seed = startup_variable("HEAPPROF_SEED");
   settings->has_seed = seed != NULL && parse_count(seed, &settings->seed);

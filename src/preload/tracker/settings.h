@@ -12,7 +12,7 @@ struct settings {
   uint64_t interval, seed;
   bool has_seed;
   bool confined; // HEAPPROF_TRANSPORT=shm
-  bool mappings;
+  bool mappings, python;
   enum bitset_kind bitset;
   enum unwind_mode unwind;
   char token[WIRE_TOKEN_SIZE];

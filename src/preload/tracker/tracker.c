@@ -266,6 +266,14 @@ static bool remove_sample(const void *block, struct ledger_entry *sample, size_t
   return removed;
 }
 
+bool tracker_holds(const void *block) {
+  if (!bitset_contains(&tracker_bits, (uintptr_t)block) || current_phase() != TRACKING || !enter())
+    return false;
+  bool held = ledger_find(&recorder.ledger, (uintptr_t)block) != NULL;
+  leave();
+  return held;
+}
+
 void tracker_remove(const void *block) {
   struct ledger_entry sample;
   remove_sample(block, &sample, 0);

@@ -41,6 +41,9 @@ static inline bool tracker_may_hold(const void *block) {
   return UNLIKELY(bitset_may_contain(&tracker_bits, (uintptr_t)block));
 }
 
+// The exact test, which may take the lock.
+bool tracker_holds(const void *block);
+
 // Ends the block's sample, if it has one. Call before the allocator can reuse the address.
 void tracker_remove(const void *block);
 

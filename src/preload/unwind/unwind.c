@@ -4,6 +4,7 @@
 #include "src/preload/os/sys.h"
 #include "src/preload/unwind/code.h"
 #include "src/preload/unwind/fast_walk.h"
+#include "src/preload/unwind/goroutine.h"
 #include "src/preload/unwind/libunwind_loader.h"
 #include "src/preload/unwind/libunwind_step.h"
 #include "src/preload/unwind/rule_cache.h"
@@ -16,6 +17,8 @@ struct walk {
   uintptr_t *registers; // all of them, in a walk by libunwind; otherwise NULL
   uint64_t *hole;       // where frames may be left out, or NULL
   size_t left_out;
+  uintptr_t *bottom; // where the next frame's stack pointer goes, or NULL
+  bool in_goroutine;
   bool guessed; // the cursor came from a frame pointer that no table vouches for
   bool needs_libunwind;
 };
@@ -172,16 +175,19 @@ __attribute__((noinline)) static bool step_out_of_bare_frame(struct cursor *curs
   return true;
 }
 
-static bool step_by_guess(struct walk *walk) {
+// `called_c`: the frame is in a module, and its callee had an unwind table.
+static bool step_by_guess(struct walk *walk, bool called_c) {
   struct cursor *cursor = &walk->cursor;
   forget_registers(walk);
+  if (called_c && !cursor->interrupted && step_to_goroutine(cursor))
+    return walk->in_goroutine = true;
   return (cursor->interrupted ? step_out_of_stub(cursor) : step_out_of_bare_frame(cursor)) ||
          step_by_frame_pointer(cursor);
 }
 
 static enum wire_stack_end walk_frames(struct walk *walk) {
   for (;;) {
-    if (walk->registers == NULL)
+    if (walk->registers == NULL && walk->bottom == NULL)
       take_easy_frames(walk);
     // Some runtimes end their stacks with a null return address.
     if (walk->cursor.pc + 1 == 0 && !walk->guessed && walk->unproven == walk->next)
@@ -195,14 +201,20 @@ static enum wire_stack_end walk_frames(struct walk *walk) {
     struct frame frame = identify(&walk->cursor);
     if (!frame.proven && walk->guessed && frame.rule.kind != RULE_NONE)
       return cut(walk, WIRE_STACK_UNKNOWN_CODE);
+    // A goroutine begins with a return address that no call left, and no frame pointer.
+    if (walk->in_goroutine && !frame.proven && walk->cursor.fp == 0 && walk->unproven == walk->next)
+      return WIRE_STACK_WHOLE;
     *walk->next++ = frame.address;
+    if (walk->bottom != NULL)
+      *walk->bottom++ = walk->cursor.sp;
     if (frame.proven)
       walk->unproven = walk->next;
     if (frame.rule.kind == RULE_OUTERMOST)
       return WIRE_STACK_WHOLE;
 
+    bool called_c = frame.proven && !walk->guessed;
     walk->guessed = frame.rule.kind == RULE_NONE;
-    if (walk->guessed && !step_by_guess(walk))
+    if (walk->guessed && !step_by_guess(walk, called_c))
       return cut(walk, WIRE_STACK_UNKNOWN_CODE);
     if (!walk->guessed && !step_by_table(walk, frame.rule))
       return cut(walk, WIRE_STACK_BAD_FRAME);
@@ -214,6 +226,7 @@ struct request {
   uintptr_t first_sp; // of the first frame to record
   uint64_t *frames;
   size_t capacity;
+  uintptr_t *bottoms;
   bool keeps_both_ends;
   size_t depth, hole_at;
   enum wire_stack_end end;
@@ -222,6 +235,7 @@ struct request {
 static void fill_request(struct request *request, struct walk *walk) {
   walk->next = walk->unproven = request->frames;
   walk->limit = request->frames + request->capacity;
+  walk->bottom = request->bottoms;
   walk->hole = request->keeps_both_ends ? request->frames + request->capacity / 2 : NULL;
   request->end = walk_frames(walk);
   request->depth = (size_t)(walk->next - request->frames);
@@ -257,20 +271,34 @@ __attribute__((noinline)) static bool walk_by_libunwind(struct request *request)
          side_stack_run(run_libunwind_job, &job) && job.done;
 }
 
-__attribute__((noinline)) size_t unwind_walk(uint64_t *frames, size_t capacity,
-                                             enum wire_stack_end *end, size_t *hole_at) {
-  uintptr_t sp = (uintptr_t)__builtin_dwarf_cfa();
-  struct request request = {sp, frames, capacity, .keeps_both_ends = hole_at != NULL};
-  if (mode != UNWIND_LIBUNWIND || !walk_by_libunwind(&request)) {
+// Inlined, so that the walk starts in the caller of the function that it is part of.
+__attribute__((always_inline)) static inline void serve(struct request *request) {
+  uintptr_t sp = request->first_sp = (uintptr_t)__builtin_dwarf_cfa();
+  if (mode != UNWIND_LIBUNWIND || !walk_by_libunwind(request)) {
     struct walk walk = {.cursor.stack = stack_window_at(sp)};
     cursor_return(&walk.cursor, (uintptr_t)__builtin_return_address(0), sp,
                   load_word((uintptr_t)__builtin_frame_address(0)));
-    fill_request(&request, &walk);
+    fill_request(request, &walk);
     if (walk.needs_libunwind)
-      walk_by_libunwind(&request);
+      walk_by_libunwind(request);
   }
+}
+
+__attribute__((noinline)) size_t unwind_walk(uint64_t *frames, size_t capacity,
+                                             enum wire_stack_end *end, size_t *hole_at) {
+  struct request request = {0, frames, capacity, .keeps_both_ends = hole_at != NULL};
+  serve(&request);
   *end = request.end;
   if (hole_at != NULL)
     *hole_at = request.hole_at;
+  return request.depth;
+}
+
+__attribute__((noinline)) size_t unwind_walk_with_bottoms(uint64_t *frames, uintptr_t *bottoms,
+                                                          size_t capacity,
+                                                          enum wire_stack_end *end) {
+  struct request request = {0, frames, capacity, .bottoms = bottoms};
+  serve(&request);
+  *end = request.end;
   return request.depth;
 }

@@ -25,6 +25,10 @@ void unwind_finish_setup(void);
 // `frames`, UNWIND_HOLE_STEP at a time, and `*hole_at` is that position, or else 0.
 size_t unwind_walk(uint64_t *frames, size_t capacity, enum wire_stack_end *end, size_t *hole_at);
 
+// A slower walk, which leaves no hole and also gives the stack pointer in each frame.
+size_t unwind_walk_with_bottoms(uint64_t *frames, uintptr_t *bottoms, size_t capacity,
+                                enum wire_stack_end *end);
+
 // True inside a malloc that a walk itself makes, through libunwind. It must not start another.
 bool unwind_is_allocating(void);
 
