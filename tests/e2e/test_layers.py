@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT, execute
 
 HEADERS = ["src/base/a.h", "src/model/a.h", "src/linux/a.h", "src/ingest/a.h", "src/preload/os/a.h",
-           "include/a.h", "tools/a.h", "tests/a.h"]
+           "src/preload/b/a.h", "include/a.h", "tools/a.h", "tests/a.h"]
 
 
 def check(folder, name, text, status):
@@ -23,7 +23,8 @@ def check(folder, name, text, status):
     ("src/heap/x.h", '# include "../linux/a.h"', ":2: src/heap may not include src/linux"),
     ("src/outputs/http/x.c", "#include <src/ingest/a.h>", ":2: src/outputs may not include"),
     ("src/outputs/x.c", '#include "tools/a.h"', ":2: src/outputs may not include tools"),
-    ("src/preload/os/x.c", '#include "src/base/a.h"', ":2: src/preload may not include src/base"),
+    ("src/preload/b/x.c", '#include "src/base/a.h"', ":2: src/preload may not include src/base"),
+    ("bitset/x.c", '#include "src/preload/b/a.h"', ":2: bitset may not include src/preload"),
     ("tools/x.c", '#include "src/preload/os/a.h"', ":2: tools may not include src/preload"),
     ("tools/x.c", '#include "tests/a.h"', ":2: tools may not include tests"),
     ("src/new/x.c", "", ":1: src/new has no rule"),
@@ -38,6 +39,8 @@ def test_a_breach_fails_and_is_placed(tmp_path, name, text, complaint):
 @pytest.mark.parametrize("name, text", [
     ("src/heap/x.c", '#include <stdio.h>\n#include "src/model/a.h"\n#include "src/base/a.h"'),
     ("alloc_hooks/x.c", '#include "src/preload/os/a.h"\n#include "include/a.h"'),
+    ("bitset/x.c", '#include "src/preload/os/a.h"'),
+    ("src/preload/os/x.c", 'open("/proc/self/maps");'),
     ("src/linux/x.c", 'open("/proc/self/maps");'),
     ("tools/x.c", '// Not "/proc/self".\nsay("cannot read /proc/1"); f("src/process.h");'),
 ])

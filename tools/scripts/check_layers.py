@@ -10,9 +10,10 @@ from pathlib import Path
 LIBRARY = {
     "include": "",
     "src/common": "",
-    "bitset": "src/common",
-    "src/preload": "src/common bitset",
-    "alloc_hooks": "src/common bitset src/preload",
+    "src/preload/os": "src/common",
+    "bitset": "src/common src/preload/os",
+    "src/preload": "src/common src/preload/os bitset",
+    "alloc_hooks": "src/common src/preload/os bitset src/preload",
 }
 # These may also include src/common and src/base.
 COMMAND = {
@@ -41,6 +42,8 @@ PROC_PATH = re.compile(r'"\S*/proc[/"]')
 
 
 def folder_of(path: Path) -> str:
+    if str(path.parent) in MAY_INCLUDE:
+        return str(path.parent)
     return "/".join(path.parts[:2 if path.parts[0] == "src" else 1])
 
 
@@ -59,7 +62,7 @@ def problems_in(path: Path) -> Iterator[str]:
         other = folder_of(Path(os.path.relpath(header))) if header else folder
         if other not in (folder, "include", *MAY_INCLUDE[folder].split()):
             yield f"{place(found)}: {folder} may not include {other} ({found[1]})"
-    for found in TOKEN.finditer(text) if folder not in MAY_NAME_PROC else ():
+    for found in TOKEN.finditer(text) if not folder.startswith(MAY_NAME_PROC) else ():
         if PROC_PATH.match(found[0]) and (str(path), found[0]) != PROC_EXCEPTION:
             yield f"{place(found)}: only {' and '.join(MAY_NAME_PROC)} may name {found[0]}"
 
