@@ -34,7 +34,8 @@ static size_t find_bounds_word(void) {
     bool is_size = start + words[i + 1] - end < LARGEST_PAGE;
     if (words[i] == start && (is_size || words[i + 1] - end < LARGEST_PAGE)) {
       bounds_give_size = is_size;
-      return bounds_word = i;
+      bounds_word = i;
+      return i;
     }
   }
   return 0;
