@@ -1,14 +1,17 @@
 #include "src/preload/ledger/ledger.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "src/preload/os/lock.h"
 #include "tests/unit/unit.h"
 
 enum { THREADS = 4, ADDRESSES = 40000, STEPS = 120000, SHARING_A_BIT = 4 };
 
-static struct bitset sets[4];
+static struct bitset sets[6];
 
 static struct ledger new_ledger(enum bitset_kind kind) {
   static size_t used;
@@ -44,7 +47,7 @@ static bool release(struct game *game, size_t i) {
 static bool put(struct game *game, size_t i, uint64_t size) {
   if (!lock_acquire(&game->lock))
     return false;
-  bool done = ledger_put(&game->ledger, &(struct ledger_entry){address_of(i), size, 0, 1, 0});
+  bool done = ledger_put(&game->ledger, &(struct ledger_entry){address_of(i), size, .stack = 1});
   lock_release(&game->lock);
   game->sizes[i] = size;
   return done;
@@ -114,11 +117,66 @@ TEST(a_shared_bit_stays_set_until_its_last_sample_goes) {
   assert_false(bitset_contains(ledger.bits, second));
 }
 
+enum { STAYING = 3000 };
+
+static bool count_visit(struct ledger_entry *entry, void *visits) {
+  if (entry->size < STAYING)
+    ((size_t *)visits)[entry->size]++;
+  return true;
+}
+
+TEST(a_visit_in_steps_meets_each_lasting_entry_once_while_the_table_grows_and_shrinks) {
+  struct ledger ledger = new_ledger(BITSET_HASHED);
+  size_t *visits = calloc(STAYING, sizeof *visits), count = 0, passes = 0;
+  struct ledger_entry entry;
+  for (bool growing = true; growing || count > STAYING; passes++) {
+    for (; count < STAYING; count++)
+      assert_true(ledger_put(&ledger, &(struct ledger_entry){address_of(count), .size = count}));
+    uint64_t cursor = 0;
+    do {
+      assert_true(ledger_visit_some(&ledger, &cursor, count_visit, visits));
+      growing &= count < 100 * STAYING;
+      for (int i = 0; i < 40 && growing; i++, count++)
+        assert_true(ledger_put(&ledger, &(struct ledger_entry){address_of(count), .size = count}));
+      for (int i = 0; i < 40 && !growing && count > STAYING; i++)
+        assert_true(ledger_take(&ledger, address_of(--count), &entry));
+    } while (cursor != 0);
+    for (size_t i = 0; i < STAYING; i++)
+      assert_int_equal(visits[i], passes + 1);
+  }
+  free(visits);
+}
+
+static long page_faults(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_minflt;
+}
+
+// To fill a new table at once would touch thousands of pages.
+TEST(no_change_moves_much_of_the_table_and_a_repair_midway_loses_nothing) {
+  assert_true(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0 || errno == EINVAL); // as under qemu
+  enum { JUST_AFTER_A_RESIZE_BEGAN = (1 << 18) / 8 * 5 + 200 };
+  struct ledger ledger = new_ledger(BITSET_HASHED);
+  for (size_t i = 0; i < JUST_AFTER_A_RESIZE_BEGAN; i++) {
+    long before = page_faults();
+    assert_true(ledger_put(&ledger, &(struct ledger_entry){.address = address_of(i)}));
+    assert_in_range(page_faults() - before, 0, 200);
+  }
+  assert_true(ledger_repair(&ledger));
+  assert_int_equal(ledger_count(&ledger), JUST_AFTER_A_RESIZE_BEGAN);
+  for (size_t i = 0; i < JUST_AFTER_A_RESIZE_BEGAN; i++)
+    assert_non_null(ledger_find(&ledger, address_of(i)));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(agrees_with_a_model_behind_the_hashed_bitset),
       cmocka_unit_test(agrees_with_a_model_behind_the_exact_bitset),
       cmocka_unit_test(a_shared_bit_stays_set_until_its_last_sample_goes),
+      cmocka_unit_test(
+          a_visit_in_steps_meets_each_lasting_entry_once_while_the_table_grows_and_shrinks),
+      cmocka_unit_test(no_change_moves_much_of_the_table_and_a_repair_midway_loses_nothing),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

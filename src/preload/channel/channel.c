@@ -11,8 +11,12 @@
 #define TEND_PERIOD (10 * MILLISECOND)
 #define LONGEST_RETRY_DELAY (5 * SECOND)
 #define NAP (5 * MILLISECOND)
+#define SHORTEST_NAP (MILLISECOND / 10)
 #define PATIENCE (85 * MILLISECOND) // so that the last nap, too, ends within 100 ms
 #define SILENCE SECOND              // a collector that has not looked for this long is not awaited
+
+// A host earns the right to wait as it runs, 4% of the time, and can save up PATIENCE.
+enum { RUNNING_PER_WAITING = 25 };
 
 enum { BATCHES_PER_RING = 16, LARGEST_BATCH = 64 << 10 };
 
@@ -37,6 +41,8 @@ static uint64_t last_alive(struct channel *channel) {
 
 static void begin_stream(struct channel *channel, uint64_t now) {
   channel->state = CHANNEL_READY;
+  channel->streams++;
+  channel->replay_began = channel->resume_at = 0;
   channel->written = channel->sent = channel->room_until = channel->flush_at = 0;
   channel->opened_at = channel->last_alive = now;
   channel->tend_at = now + TEND_PERIOD;
@@ -100,11 +106,11 @@ static uint64_t delivered(const struct channel *channel) {
   return min_u64(done, uses_socket(channel) ? channel->sent : channel->written);
 }
 
-static void nap(struct channel *channel, uint64_t seen_delivered) {
+static void nap(struct channel *channel, uint64_t seen_delivered, uint64_t length) {
   struct wire_outbox *outbox = channel->connection.outbox;
   if (!channel->connection.outbox_is_shared) {
     struct pollfd socket = {.fd = channel->connection.socket.number, .events = POLLOUT};
-    struct timespec limit = {0, NAP};
+    struct timespec limit = {0, (long)length};
     SYS(ppoll, &socket, 1, &limit);
     return;
   }
@@ -112,15 +118,31 @@ static void nap(struct channel *channel, uint64_t seen_delivered) {
   atomic_store_explicit(&outbox->waiting, 1, memory_order_relaxed);
   atomic_thread_fence(memory_order_seq_cst);
   if (delivered(channel) == seen_delivered)
-    sys_wait(&outbox->waiting, 1, NAP);
+    sys_wait(&outbox->waiting, 1, length);
 }
 
-static void fall_behind(struct channel *channel) {
+void channel_fall_behind(struct channel *channel) {
+  if (channel->state != CHANNEL_STREAMING)
+    return;
   channel->state = CHANNEL_BEHIND;
   atomic_store_explicit(&channel->connection.outbox->behind, 1, memory_order_relaxed);
 }
 
-static bool wait_for_room(struct channel *channel, size_t size) {
+uint64_t channel_allowance(const struct channel *channel, uint64_t now) {
+  if (channel->always_waits)
+    return UINT64_MAX / 2;
+  return min_u64((now - min_u64(now, channel->earned_until)) / RUNNING_PER_WAITING, PATIENCE);
+}
+
+// A nap that overran counts only as a whole one: the host may have been stopped meanwhile.
+static void pay_for_nap(struct channel *channel, uint64_t start) {
+  uint64_t saved_since = start - min_u64(start, PATIENCE * RUNNING_PER_WAITING);
+  channel->earned_until = max_u64(channel->earned_until, saved_since) +
+                          min_u64(sys_now() - start, 2 * NAP) * RUNNING_PER_WAITING;
+}
+
+// Waits while the collector makes progress and the allowance lasts, but not past `until`.
+static bool wait_for_room(struct channel *channel, size_t size, uint64_t until) {
   uint64_t deadline = 0;
   for (uint64_t done = delivered(channel);; done = delivered(channel)) {
     bool progressed = done + channel->connection.ring_size != channel->room_until;
@@ -129,23 +151,39 @@ static bool wait_for_room(struct channel *channel, size_t size) {
       return true;
     uint64_t now = sys_now();
     if (progressed || deadline == 0)
-      deadline = now + PATIENCE;
+      deadline = min_u64(now + PATIENCE, until);
+    uint64_t allowance = channel_allowance(channel, now);
     bool is_silent = channel->connection.outbox_is_shared && now > last_alive(channel) + SILENCE;
-    if (now >= deadline || is_silent) {
-      fall_behind(channel);
+    if (now >= deadline || allowance < SHORTEST_NAP || is_silent)
       return false;
-    }
     flush(channel);
     if (channel->state == CHANNEL_CLOSED)
       return false;
-    nap(channel, done);
+    nap(channel, done, min_u64(allowance, NAP));
+    pay_for_nap(channel, now);
   }
+}
+
+static bool wait_or_fall_behind(struct channel *channel, size_t size) {
+  bool has_room = wait_for_room(channel, size, UINT64_MAX);
+  if (!has_room)
+    channel_fall_behind(channel);
+  return has_room;
+}
+
+bool channel_has_room(struct channel *channel, uint64_t until) {
+  if (channel->state != CHANNEL_STREAMING)
+    return false;
+  bool has_room = wait_for_room(channel, channel->connection.ring_size / 4, until);
+  if (!has_room && until != 0 && channel->always_waits) // or each later step would wait again
+    channel_fall_behind(channel);
+  return has_room;
 }
 
 bool channel_write(struct channel *channel, const struct wire_header *record) {
   size_t size = record->size, ring_size = channel->connection.ring_size;
   if (channel->state != CHANNEL_STREAMING ||
-      (channel->written + size > channel->room_until && !wait_for_room(channel, size)))
+      (channel->written + size > channel->room_until && !wait_or_fall_behind(channel, size)))
     return false;
   size_t start = channel->written & (ring_size - 1), first = min_u64(size, ring_size - start);
   memcpy(ring_of(channel) + start, record, first);
@@ -160,11 +198,15 @@ bool channel_write(struct channel *channel, const struct wire_header *record) {
   // Nobody could read a private ring once the process has ended, so nothing may linger there.
   if (!channel->connection.outbox_is_shared && channel->sent < channel->written &&
       channel->state == CHANNEL_STREAMING && !channel_is_borrowed(channel))
-    wait_for_room(channel, ring_size);
+    wait_or_fall_behind(channel, ring_size);
   return true;
 }
 
 void channel_end_replay(struct channel *channel) {
+  // So that a collector that keeps falling behind gets as long a rest as each replay took.
+  uint64_t now = sys_now();
+  channel->resume_at = now + min_u64(now - channel->replay_began, LONGEST_RETRY_DELAY);
+  channel->replay_began = 0;
   // Pairs with the collector's acquire: once it sees 0, `written` covers the replay.
   if (channel->state == CHANNEL_STREAMING)
     atomic_store_explicit(&channel->connection.outbox->behind, 0, memory_order_release);
@@ -201,13 +243,15 @@ static bool has_caught_up(struct channel *channel) {
 bool channel_tend(struct channel *channel, uint64_t now) {
   if (now >= channel->tend_at)
     look_after_connection(channel, now);
-  if (channel->state == CHANNEL_BEHIND && has_caught_up(channel)) {
+  if (channel->state == CHANNEL_BEHIND && now >= channel->resume_at && has_caught_up(channel)) {
     channel->last_alive = now;
     channel->state = CHANNEL_READY;
   }
   if (channel->state != CHANNEL_READY)
     return false;
   channel->state = CHANNEL_STREAMING;
+  if (channel->replay_began == 0)
+    channel->replay_began = now;
   return true;
 }
 
@@ -253,7 +297,7 @@ void channel_open_in_child(struct channel *channel, uint64_t now) {
 void channel_note_exit(struct channel *channel, uint64_t now) {
   // With a collector at hand, exit makes no system call that a seccomp filter could punish.
   if (channel->state != CHANNEL_STREAMING)
-    channel->tend_at = 0;
+    channel->tend_at = channel->resume_at = 0;
   else if (channel->connection.outbox_is_shared && now < last_alive(channel) + SILENCE / 4)
     channel->tend_at = now + TEND_PERIOD;
   if (channel->state != CHANNEL_CLOSED)

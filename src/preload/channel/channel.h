@@ -16,13 +16,17 @@ enum channel_state {
 // Closed once `confined` and the connection's settings are set.
 struct channel {
   struct connection connection;
-  bool confined; // the outbox alone carries the stream, and only futex is called
+  bool confined;     // the outbox alone carries the stream, and only futex is called
+  bool always_waits; // for a collector that makes progress, however much time that takes
+  uint32_t streams;  // how many have been opened
   enum channel_state state;
   uint64_t written, sent, room_until; // stream offsets
   uint64_t flush_at;                  // the offset at which the next batch is full
   uint64_t tend_at;                   // the time of the next flush or attempt to connect
   uint64_t opened_at, retry_delay;
-  uint64_t last_alive; // the collector's latest sign of life that we know of
+  uint64_t last_alive;   // the collector's latest sign of life that we know of
+  uint64_t earned_until; // the running time up to here has been spent on waiting
+  uint64_t replay_began, resume_at;
   uint64_t skipped;
   struct wire_outbox *told_unfollowed; // an ancestor's outbox, in which we count as unfollowed
   int startup_seccomp;
@@ -34,13 +38,22 @@ void channel_open(struct channel *channel, uint64_t now);
 // Leaves the parent's stream and tries to connect, with the hello already brought up to date.
 void channel_open_in_child(struct channel *channel, uint64_t now);
 
-// Call before each event. Returns true if the caller must now replay all that is live.
+// Call before each event. Returns true if the caller must now begin or resume a replay.
 bool channel_tend(struct channel *channel, uint64_t now);
 
 void channel_end_replay(struct channel *channel);
 
 // Returns false if the record was left out.
 bool channel_write(struct channel *channel, const struct wire_header *record);
+
+// How long the host may still be held up for the collector's sake.
+uint64_t channel_allowance(const struct channel *channel, uint64_t now);
+
+// Whether a replay may go on, and still leave room for new events. May wait up to the time `until`.
+bool channel_has_room(struct channel *channel, uint64_t until);
+
+// Leaves records out until the collector has caught up.
+void channel_fall_behind(struct channel *channel);
 
 // Counts an event that was left out.
 void channel_count_skipped(struct channel *channel);

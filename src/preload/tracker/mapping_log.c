@@ -23,7 +23,7 @@ static bool send_mapping(struct recorder *recorder, const struct mapping *mappin
 
 void mapping_log_update(struct recorder *recorder, const struct mapping *mapping) {
   if (!send_mapping(recorder, mapping))
-    channel_count_skipped(&recorder->channel);
+    replay_skip_mapping(recorder);
 }
 
 static void cut(struct recorder *recorder, struct mapping *mapping, uintptr_t start,
@@ -36,7 +36,7 @@ static void cut(struct recorder *recorder, struct mapping *mapping, uintptr_t st
   struct wire_unmap record = {
       {.type = WIRE_UNMAP, .size = sizeof record}, recorder->now, start, end - start};
   if (before.stack != 0 && !channel_write(&recorder->channel, &record.header))
-    channel_count_skipped(&recorder->channel);
+    replay_skip_ending(recorder, &record.header);
 }
 
 void mapping_log_remove(struct recorder *recorder, uintptr_t start, uintptr_t end, uint64_t time) {
@@ -106,14 +106,11 @@ void mapping_log_note_block(struct recorder *recorder, uintptr_t address) {
   }
 }
 
-bool mapping_log_replay(struct recorder *recorder) {
-  const struct mapping_table *table = &recorder->mappings.table;
-  for (const struct mapping *mapping = mapping_table_next(table, 0); mapping != NULL;
-       mapping = mapping_table_next(table, mapping->end)) {
-    if (!send_mapping(recorder, mapping))
-      return false;
-    lock_show_progress();
-  }
+bool mapping_log_replay_next(struct recorder *recorder, uintptr_t *cursor) {
+  const struct mapping *mapping = mapping_table_next(&recorder->mappings.table, *cursor);
+  if (mapping != NULL && !send_mapping(recorder, mapping))
+    return false;
+  *cursor = mapping != NULL ? mapping->end : 0;
   return true;
 }
 

@@ -36,8 +36,9 @@ void mapping_log_note_block(struct recorder *recorder, uintptr_t address);
 // Whether the call of mmap at `site` has been found to be an allocator's. Needs no lock.
 bool mapping_log_is_allocator(const struct mapping_log *log, uintptr_t site);
 
-// Returns false if the channel stopped taking records.
-bool mapping_log_replay(struct recorder *recorder);
+// Sends the next mapping, from a zero `*cursor` until that is zero again. Returns false if the
+// channel stopped taking records.
+bool mapping_log_replay_next(struct recorder *recorder, uintptr_t *cursor);
 
 // Call in a new child of fork, before its replay. Only one thread has come along.
 void mapping_log_start_in_child(struct mapping_log *log);

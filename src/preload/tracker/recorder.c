@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include "src/common/setting_values.h"
 #include "src/preload/os/startup.h"
 #include "src/preload/os/sys.h"
 #include "src/preload/python/interpreter.h"
@@ -16,7 +17,7 @@ enum {
   DENSE_STACKS_KEPT = 1 << 16,
 };
 
-static bool send_status(struct recorder *recorder, enum wire_type type) {
+bool recorder_send_status(struct recorder *recorder, enum wire_type type) {
   struct wire_status status = {
       .header = {.type = type, .size = sizeof status},
       .time = recorder->now,
@@ -27,10 +28,10 @@ static bool send_status(struct recorder *recorder, enum wire_type type) {
   return channel_write(&recorder->channel, &status.header);
 }
 
-static bool send_new_modules(struct recorder *recorder) {
-  while (recorder->modules_sent < recorder->modules.count)
+bool recorder_send_modules(struct recorder *recorder) {
+  for (; recorder->modules_sent < recorder->modules.count; recorder->modules_sent++)
     if (!channel_write(&recorder->channel,
-                       &recorder->modules.records[++recorder->modules_sent]->header))
+                       &recorder->modules.records[recorder->modules_sent + 1]->header))
       return false;
   return true;
 }
@@ -38,7 +39,8 @@ static bool send_new_modules(struct recorder *recorder) {
 bool recorder_send_stack(struct recorder *recorder, uint32_t id) {
   struct stack_entry *stack = stack_table_get(&recorder->stacks, id);
   if (stack->sent_in != recorder->replays) {
-    if (!send_new_modules(recorder) || !script_log_send_functions(recorder, stack_record(stack)) ||
+    if (!recorder_send_modules(recorder) ||
+        !script_log_send_functions(recorder, stack_record(stack)) ||
         !channel_write(&recorder->channel, &stack_record(stack)->header))
       return false;
     stack->sent_in = recorder->replays;
@@ -46,8 +48,8 @@ bool recorder_send_stack(struct recorder *recorder, uint32_t id) {
   return true;
 }
 
-static bool send_sample(struct recorder *recorder, enum wire_type type,
-                        const struct ledger_entry *sample) {
+bool recorder_send_sample(struct recorder *recorder, enum wire_type type,
+                          const struct ledger_entry *sample) {
   if (!recorder_send_stack(recorder, sample->stack))
     return false;
   struct wire_alloc record = {
@@ -55,31 +57,23 @@ static bool send_sample(struct recorder *recorder, enum wire_type type,
   return channel_write(&recorder->channel, &record.header);
 }
 
-static void replay(struct recorder *recorder) {
-  recorder->replays++;
-  recorder->modules_sent = 0;
-  if (!send_status(recorder, WIRE_REPLAY_BEGIN) || !send_new_modules(recorder))
-    return;
-  size_t cursor = 0;
-  const struct ledger_entry *sample;
-  while ((sample = ledger_next(&recorder->ledger, &cursor)) != NULL)
-    if (sample->stack != 0 && !send_sample(recorder, WIRE_RESTORE, sample))
-      return;
-  if (!mapping_log_replay(recorder))
-    return;
-  send_status(recorder, WIRE_REPLAY_END);
-  channel_end_replay(&recorder->channel);
-}
-
 void recorder_tend(struct recorder *recorder) {
   // Strictly increasing even on a coarse clock, since a sample's time is part of its identity.
   recorder->now = max_u64(sys_now(), recorder->now + 1);
   if (channel_tend(&recorder->channel, recorder->now))
-    replay(recorder);
+    replay_start(recorder);
+  else if (UNLIKELY(recorder->replay.under_way) && recorder->channel.state == CHANNEL_STREAMING)
+    replay_step(recorder, false);
   if (atomic_load_explicit(&recorder->lost, memory_order_relaxed) != recorder->lost_reported)
-    send_status(recorder, WIRE_LOSS);
+    recorder_send_status(recorder, WIRE_LOSS);
   if (UNLIKELY(interpreter_status() != 0))
     script_log_send_status(recorder);
+}
+
+void recorder_note_exit(struct recorder *recorder) {
+  channel_note_exit(&recorder->channel, sys_now());
+  recorder_tend(recorder);
+  replay_step(recorder, true);
 }
 
 void recorder_start(struct recorder *recorder, const struct settings *settings, struct bitset *bits,
@@ -97,6 +91,7 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
   recorder->modules.confined = recorder->channel.confined = settings->confined;
 
   struct connection *connection = &recorder->channel.connection;
+  recorder->channel.always_waits = settings->interval < DEFAULT_INTERVAL;
   connection->address = settings->socket;
   connection->ring_size = dense ? DENSE_RING_SIZE : RING_SIZE;
   struct wire_hello *hello = &connection->hello;
@@ -145,12 +140,23 @@ uint32_t recorder_intern(struct recorder *recorder, const struct stack_key *key,
   return stack_record(stack)->header.id;
 }
 
+static struct wire_free free_record(const struct recorder *recorder, uintptr_t address) {
+  return (struct wire_free){
+      {.type = WIRE_FREE, .size = sizeof(struct wire_free)}, recorder->now, address};
+}
+
 static void put_sample(struct recorder *recorder, enum wire_type type,
                        const struct ledger_entry *sample) {
-  if (!ledger_put(&recorder->ledger, sample))
+  bool replaces = UNLIKELY(recorder->replay.under_way) &&
+                  ledger_find(&recorder->ledger, sample->address) != NULL;
+  if (!ledger_put(&recorder->ledger, sample)) {
     recorder_count_lost(recorder);
-  else if (!send_sample(recorder, type, sample))
-    channel_count_skipped(&recorder->channel);
+  } else if (!recorder_send_sample(recorder, type, sample)) {
+    struct wire_free replaced = free_record(recorder, sample->address);
+    if (replaces)
+      replay_skip_ending(recorder, &replaced.header);
+    replay_skip_sample(recorder, sample->address);
+  }
 }
 
 void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, uint32_t stack) {
@@ -158,7 +164,7 @@ void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, u
     recorder_count_lost(recorder);
     return;
   }
-  struct ledger_entry sample = {address, size, recorder->now, stack, 0};
+  struct ledger_entry sample = {address, size, recorder->now, .stack = stack};
   mapping_log_note_block(recorder, address & ~WIRE_POOL_BIT);
   put_sample(recorder, WIRE_ALLOC, &sample);
   slab_survey_step(recorder, false);
@@ -174,9 +180,10 @@ bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger
   }
   if (removed->stack == 0)
     return false;
-  struct wire_free record = {{.type = WIRE_FREE, .size = sizeof record}, recorder->now, address};
+  struct wire_free record = free_record(recorder, address);
   if (!channel_write(&recorder->channel, &record.header))
-    channel_count_skipped(&recorder->channel);
+    replay_skip_ending(recorder, removed->unsent ? NULL : &record.header);
+  removed->unsent = false;
   slab_survey_step(recorder, true);
   return true;
 }

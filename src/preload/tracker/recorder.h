@@ -7,6 +7,7 @@
 #include "src/preload/ledger/module_table.h"
 #include "src/preload/ledger/stack_table.h"
 #include "src/preload/tracker/mapping_log.h"
+#include "src/preload/tracker/replay.h"
 #include "src/preload/tracker/settings.h"
 #include "src/preload/tracker/slab_survey.h"
 
@@ -23,6 +24,7 @@ struct recorder {
   struct stack_table stacks;
   struct mapping_log mappings;
   struct slab_survey slabs;
+  struct replay replay;
   struct channel channel;
   uint16_t module_ids[RECORDER_MAX_DEPTH]; // scratch, kept off the host's stack
   struct module_table modules;
@@ -38,13 +40,20 @@ void recorder_start_in_child(struct recorder *recorder, uint64_t image);
 // Brings the clock, the connection and the count of losses up to date. Call before each change.
 void recorder_tend(struct recorder *recorder);
 
+// Tells the collector that the process is exiting, and does its best to bring it up to date.
+void recorder_note_exit(struct recorder *recorder);
+
 // Returns the stack's id, and makes sure that its modules are watched. `known` is what
 // stack_table_find gave for it, in this turn of the lock. Returns 0 if memory is short.
 uint32_t recorder_intern(struct recorder *recorder, const struct stack_key *key, uint64_t hash,
                          struct stack_entry *known);
 
-// Defines the stack in the stream, unless that is done. Returns false if it was left out.
+// Each returns false if a record was left out. Modules and stacks are defined only once.
+bool recorder_send_status(struct recorder *recorder, enum wire_type type);
+bool recorder_send_modules(struct recorder *recorder);
 bool recorder_send_stack(struct recorder *recorder, uint32_t id);
+bool recorder_send_sample(struct recorder *recorder, enum wire_type type,
+                          const struct ledger_entry *sample);
 
 void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, uint32_t stack);
 

@@ -145,8 +145,7 @@ bool tracker_finish_start(void) {
 void tracker_note_exit(void) {
   if (current_phase() != TRACKING || !enter())
     return;
-  channel_note_exit(&recorder.channel, sys_now());
-  recorder_tend(&recorder);
+  recorder_note_exit(&recorder);
   leave();
 }
 

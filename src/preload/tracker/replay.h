@@ -1,0 +1,38 @@
+// Sends all that is live to a collector that has missed events, in steps between which the host
+// runs on. Safe inside malloc; the caller holds the tracker's lock.
+//
+// If the collector falls behind during a replay, it is not begun again: the ends of blocks that the
+// collector may know wait in a backlog, and new samples are marked for a further pass.
+#ifndef PRELOAD_TRACKER_REPLAY_H
+#define PRELOAD_TRACKER_REPLAY_H
+
+#include "include/heapprof_wire.h"
+#include "src/common/basics.h"
+
+struct recorder;
+
+struct replay {
+  bool under_way;
+  bool samples_done, only_unsent, has_unsent, mappings_done;
+  uint32_t stream;      // the channel's, when it began
+  uint64_t skips_known; // the channel's count, as far as this replay will make up for them
+  uint64_t next_hash;
+  uintptr_t next_mapping;
+  char *backlog; // of records
+  size_t backlog_start, backlog_end;
+};
+
+// Call when the channel takes records again. Begins a replay, or resumes the one under way.
+void replay_start(struct recorder *recorder);
+
+// Takes the next step of the replay under way. The first step and the last chance, at exit, go on
+// for as long as the host may be held up; the others never wait.
+void replay_step(struct recorder *recorder, bool may_wait);
+
+// Each counts an event that was left out. `ending` is a FREE or an UNMAP, or NULL if the collector
+// never knew of what has ended.
+void replay_skip_sample(struct recorder *recorder, uintptr_t address);
+void replay_skip_mapping(struct recorder *recorder);
+void replay_skip_ending(struct recorder *recorder, const struct wire_header *ending);
+
+#endif
