@@ -64,7 +64,7 @@ void dallocx(void *block, int flags) {
   if (next.dallocx != NULL)
     next.dallocx(block, flags);
   else
-    next.free(block);
+    next.hosts_free(block);
 }
 
 void sdallocx(void *block, size_t size, int flags) {
@@ -72,5 +72,5 @@ void sdallocx(void *block, size_t size, int flags) {
   if (next.sdallocx != NULL)
     next.sdallocx(block, size, flags);
   else
-    next.free(block);
+    next.hosts_free(block);
 }

@@ -5,10 +5,11 @@
 #include "alloc_hooks/exec_hooks.h"
 #include "alloc_hooks/hook.h"
 #include "alloc_hooks/next_system.h"
+#include "alloc_hooks/patch_plan.h"
 #include "alloc_hooks/python_hooks.h"
-#include "include/heapprof_wire.h"
+#include "src/preload/os/startup.h"
 
-static _Atomic bool started;
+static _Atomic bool claimed, started;
 
 void hooks_start(void) {
   // Pairs with the release below. Threads that race here find the same definitions.
@@ -17,9 +18,11 @@ void hooks_start(void) {
   int saved_errno = errno;
   next_allocator_find();
   next_system_find();
-  tracker_start(next_system_find_allocator() |
-                (next_allocator_is_bypassed() ? WIRE_HELLO_OWN_ALLOCATOR : 0));
-  thread_hooks_start();
+  if (!atomic_exchange(&claimed, true)) {
+    // Patches must be in place before the first thread is made, and only if someone is to listen.
+    tracker_start(startup_variable("HEAPPROF_SOCKET") != NULL ? patch_plan_apply() : 0);
+    thread_hooks_start();
+  }
   atomic_store_explicit(&started, true, memory_order_release);
   errno = saved_errno;
 }

@@ -77,6 +77,9 @@ EXPORT void *reallocarray(void *old, size_t count, size_t size) {
     errno = ENOMEM;
     return NULL;
   }
+  hooks_start();
+  if (UNLIKELY(next.realloc_ahead != NULL))
+    return next.realloc_ahead(old, bytes);
   return RESIZE(old, bytes, WIRE_ENTRY_REALLOCARRAY);
 }
 
@@ -114,7 +117,7 @@ EXPORT void free_sized(void *block, size_t size) {
   if (next.free_sized != NULL)
     next.free_sized(block, size);
   else
-    next.free(block);
+    next.hosts_free(block);
 }
 
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) {
@@ -122,5 +125,5 @@ EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) {
   if (next.free_aligned_sized != NULL)
     next.free_aligned_sized(block, alignment, size);
   else
-    next.free(block);
+    next.hosts_free(block);
 }

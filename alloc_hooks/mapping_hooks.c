@@ -3,10 +3,13 @@
 
 #include "alloc_hooks/hook.h"
 #include "alloc_hooks/next_system.h"
+#include "alloc_hooks/patch_plan.h"
 #include "src/preload/tracker/call_stack.h"
 #include "src/preload/tracker/mappings.h"
 
 static void record(void *address, size_t size, enum wire_mapping_kind kind, const void *caller) {
+  if (patch_plan_is_allocators(caller))
+    return;
   bool is_allocator = (uintptr_t)caller >= next_system.allocator_start &&
                       (uintptr_t)caller < next_system.allocator_end;
   if (!is_allocator)

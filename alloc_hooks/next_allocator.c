@@ -15,7 +15,12 @@ static void free_before_start(void *block) {
   next.free(block);
 }
 
-struct next_allocator next = {.free = free_before_start};
+static void hosts_free_before_start(void *block) {
+  hooks_start();
+  next.hosts_free(block);
+}
+
+struct next_allocator next = {.free = free_before_start, .hosts_free = hosts_free_before_start};
 
 static void *(*unknown_malloc)(size_t);
 
@@ -149,6 +154,13 @@ void next_allocator_find(void) {
   // A newer libc's must not be given the blocks of an allocator that lacks them.
   next.free_sized = definition_in(allocator, "free_sized");
   next.free_aligned_sized = definition_in(allocator, "free_aligned_sized");
+
+  next.hosts_free = next.free;
+  if (next_allocator_is_bypassed()) {
+    next.free_sized = NULL, next.free_aligned_sized = NULL;
+    next.hosts_free = first_definition("free");
+    next.realloc_ahead = first_definition("realloc");
+  }
 
   struct absent_names absent = {.count = 0};
   optional("pvalloc", &absent); // musl has none

@@ -25,6 +25,9 @@ struct next_allocator {
   void *(*valloc)(size_t);
   void *(*pvalloc)(size_t);
   size_t (*malloc_usable_size)(void *);
+  // For the hooks that a program still reaches when its own allocator is ahead of this library:
+  void (*hosts_free)(void *);
+  void *(*realloc_ahead)(void *, size_t); // NULL if there is none
   // NULL where the allocator lacks them:
   void (*free_sized)(void *, size_t);
   void (*free_aligned_sized)(void *, size_t, size_t);

@@ -32,7 +32,7 @@ void next_system_find(void) {
   EACH_THREAD_HELPER(FIND)
 }
 
-static enum wire_allocator allocator_in(const struct link_map *module) {
+enum wire_allocator next_system_allocator_in(const struct link_map *module) {
   static const char *const marks[] = {[WIRE_ALLOCATOR_GLIBC] = "gnu_get_libc_version",
                                       [WIRE_ALLOCATOR_JEMALLOC] = "mallctl",
                                       [WIRE_ALLOCATOR_TCMALLOC] = "tc_malloc",
@@ -45,7 +45,7 @@ static enum wire_allocator allocator_in(const struct link_map *module) {
 
 uint32_t next_system_find_allocator(void) {
   const struct link_map *first = loaded_elf_first(), *module = other_to_define("malloc", first);
-  enum wire_allocator kind = next_system.allocator = allocator_in(module);
+  enum wire_allocator kind = next_system.allocator = next_system_allocator_in(module);
   struct loaded_elf elf;
   // The executable and libc map memory for other purposes too.
   if (module != first && kind > WIRE_ALLOCATOR_GLIBC &&

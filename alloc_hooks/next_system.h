@@ -8,6 +8,7 @@
 #include <threads.h>
 
 #include "include/heapprof_wire.h"
+#include "src/preload/os/loaded_elf.h"
 #include "src/preload/os/sys.h"
 
 // The library exports a hook under each of these names.
@@ -45,6 +46,9 @@ extern INTERNAL struct next_system next_system;
 
 // Fills in what is still NULL.
 void next_system_find(void);
+
+// The allocator that a module exports, if any.
+enum wire_allocator next_system_allocator_in(const struct link_map *module);
 
 // Finds the allocator that serves the host's malloc, and returns its kind as hello flags.
 uint32_t next_system_find_allocator(void);

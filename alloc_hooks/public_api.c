@@ -24,3 +24,20 @@ EXPORT const struct heapprof_api heapprof_api_v1 = {
     .pause = tracker_pause,
     .resume = tracker_resume,
 };
+
+// For a wrapper around an allocator, whose reports would count each block twice if the hooks see
+// that allocator already. `probe` allocates and frees one block of the size that it is given.
+EXPORT bool heapprof_sees_allocator(void (*probe)(void *context, size_t size), void *context);
+
+bool heapprof_sees_allocator(void (*probe)(void *context, size_t size), void *context) {
+  enum { PROBE_SIZE = 1000, FAR_OFF = 1 << 30 };
+  hooks_start();
+  uint64_t saved = tracker_sampler.countdown, used = 0;
+  for (int round = 0; round < 2; round++) { // an allocator may call another while it starts
+    tracker_sampler.countdown = FAR_OFF;
+    probe(context, PROBE_SIZE);
+    used = FAR_OFF - tracker_sampler.countdown;
+  }
+  tracker_sampler.countdown = saved;
+  return used >= PROBE_SIZE;
+}

@@ -38,10 +38,25 @@ enum wire_hello_flag {
   WIRE_HELLO_FORKED = 1 << 2,        // this image began with fork, not exec
   WIRE_HELLO_OWN_ALLOCATOR = 1 << 3, // malloc is defined ahead of the library
   WIRE_HELLO_MAPPINGS = 1 << 8,      // mappings and thread stacks are recorded
+  WIRE_HELLO_ATTACHED = 1 << 16,     // blocks from before `start_time` are unknown
 };
 
 // Three bits of the hello's flags.
 enum { WIRE_HELLO_ALLOCATOR_SHIFT = 9, WIRE_HELLO_ALLOCATOR_MASK = 7 };
+
+// Three more say what came of patching an allocator that the loader does not bind to the library.
+enum { WIRE_HELLO_PATCH_SHIFT = 17, WIRE_HELLO_PATCH_MASK = 7 };
+
+enum wire_patch_outcome {
+  WIRE_PATCH_NONE = 0, // no such allocator is known there
+  WIRE_PATCH_DONE = 1,
+  WIRE_PATCH_NOT_NEEDED = 2,    // a stripped Rust program that reports its blocks itself
+  WIRE_PATCH_STRIPPED_RUST = 3, // one that does not
+  WIRE_PATCH_NO_ENTRIES = 4,    // they were inlined away
+  WIRE_PATCH_UNKNOWN_CODE = 5,  // an entry begins with instructions that cannot be moved
+  WIRE_PATCH_NOT_WRITABLE = 6,
+  WIRE_PATCH_THREADS_RAN = 7, // before the library had started
+};
 
 enum wire_allocator {
   WIRE_ALLOCATOR_UNKNOWN = 0,

@@ -32,9 +32,11 @@ def test_the_share_of_cut_stacks_is_given(tmp_path):
     assert "25% of the live bytes have cut stacks" in result.stderr
 
 
-def test_an_allocator_linked_into_the_executable_is_named(tmp_path):
-    archive = execute("cc", "-print-file-name=libjemalloc_pic.a").stdout.strip()
-    result, profile = profile_run(tmp_path, compile_program("puppet.c", archive, "-lm"))
+def test_an_unknown_allocator_in_the_executable_is_named(tmp_path):
+    (tmp_path / "own.c").write_text(
+        "#include <stddef.h>\nvoid *__libc_malloc(size_t);\n"
+        "void *malloc(size_t size) { return __libc_malloc(size); }\n")
+    result, profile = profile_run(tmp_path, compile_program("puppet.c", tmp_path / "own.c"))
     assert re.search("allocator linked into the executable.*Link the allocator dynamically",
                      " ".join(profile.warnings))
     assert "linked into the executable" in result.stderr

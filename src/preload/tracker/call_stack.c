@@ -33,6 +33,13 @@ static bool is_ours(uint64_t address) {
 extern const char __start_pass_through[] INTERNAL __attribute__((weak));
 extern const char __stop_pass_through[] INTERNAL __attribute__((weak));
 
+extern const char __start_around_entry[] INTERNAL __attribute__((weak));
+extern const char __stop_around_entry[] INTERNAL __attribute__((weak));
+
+static bool is_around_entry(uint64_t address) {
+  return address >= (uintptr_t)__start_around_entry && address < (uintptr_t)__stop_around_entry;
+}
+
 static bool counts_blocks(uint64_t address) {
   return is_ours(address) &&
          (address < (uintptr_t)__start_pass_through || address >= (uintptr_t)__stop_pass_through);
@@ -99,8 +106,9 @@ void call_stack_capture(struct call_stack *stack, const void *caller) {
   size_t counting = hook;
   while (counting < depth && !counts_blocks(frames[counting]))
     counting++;
-  stack->is_nested =
-      counting < depth ? !has_frame_of_executable(frames, counting) : is_allocators(leaf);
+  stack->is_nested = counting < depth ? is_around_entry(frames[counting]) ||
+                                            !has_frame_of_executable(frames, counting)
+                                      : is_allocators(leaf);
   if (hook < depth && !stack->is_nested)
     drop_outer_hooks(key, frames);
   if (key->hole_at != 0 || key->depth > RECORDER_MAX_DEPTH)

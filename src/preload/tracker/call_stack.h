@@ -7,6 +7,10 @@
 // Marks a hook that counts no block, so that those allocated below it are the host's own.
 #define PASS_THROUGH __attribute__((section("pass_through")))
 
+// Marks a hook around a patched entry. That allocator may be in the executable, so all that is
+// allocated below such a hook is taken for part of its block.
+#define AROUND_ENTRY __attribute__((section("around_entry")))
+
 struct call_stack {
   struct stack_key key; // its `thread` and `entry` are left to the caller
   // The allocator called one of our hooks while serving another, which counts the block itself.
