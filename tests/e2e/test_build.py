@@ -19,7 +19,7 @@ SOURCES = {
 class Tree:
     def __init__(self, folder):
         self.folder = folder
-        for pattern in ("Makefile", "tests/tests.mk", "tools/*/*.mk"):
+        for pattern in ("Makefile", "tests/tests.mk", "tools/*/*.mk", "src/preload/*/*.txt"):
             for path in ROOT.glob(pattern):
                 self.write(path.relative_to(ROOT), path.read_text())
         for name, text in SOURCES.items():
