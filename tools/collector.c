@@ -49,7 +49,8 @@ bool collector_start(struct collector *collector, struct collector_options *opti
   allow_all_descriptors();
   return_large_blocks_at_once();
   if (!loop_open(&collector->loop) ||
-      (collector->worker = worker_start(&collector->loop)) == NULL) {
+      (collector->worker = worker_start(&collector->loop)) == NULL ||
+      (collector->title_worker = worker_start(&collector->loop)) == NULL) {
     say("cannot start the collector: %s.\nRaise the limits on threads and open files (ulimit).",
         strerror(errno));
     return false;
@@ -78,7 +79,9 @@ static void take_events(struct collector *collector, int timeout_milliseconds) {
   host_set_drain(&collector->hosts);
   // After draining, so that an answer covers all that happened before its request.
   for (struct client *client; (client = client_set_next_waiting(&collector->clients)) != NULL;)
-    request_serve(&(struct request_sources){collector->heap, collector->worker}, client);
+    request_serve(
+        &(struct request_sources){collector->heap, collector->worker, collector->title_worker},
+        client);
   client_set_tidy(&collector->clients, clock_now());
   outputs_round(&collector->outputs, collector->hosts.previous_round);
 }
@@ -110,12 +113,18 @@ static void hang_up(struct collector *collector) {
     listener_close(&collector->listener);
   collector->listener.loop = NULL;
   host_set_close(&collector->hosts);
+  if (collector->outputs.flight != NULL)
+    flight_finish(collector->outputs.flight);
+  if (collector->title_worker != NULL && worker_catch_up(collector->title_worker))
+    worker_stop(collector->title_worker);
+  collector->title_worker = NULL;
   if (collector->worker != NULL)
     worker_stop(collector->worker);
   collector->worker = NULL;
 }
 
 bool collector_finish(struct collector *collector, struct recording **recording) {
+  collector->clients.is_ending = true;
   // A process that has come and gone takes a round to be seen, and its children one more.
   for (int round = 0, quiet = 0; round < MOST_LAST_ROUNDS && quiet < 3; round++) {
     uint64_t seen = collector->heap->images_seen;

@@ -28,7 +28,7 @@ struct collector {
   struct host_set hosts;
   struct client_set clients;
   struct listener listener;
-  struct worker *worker;
+  struct worker *worker, *title_worker;
   struct jit_poller jit_poller;
   struct unprofiled_scan scan; // started by the caller, if it has descendants to follow
   struct checkpoints checkpoints;

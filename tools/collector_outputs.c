@@ -6,6 +6,8 @@ bool outputs_start(struct outputs *outputs, const struct output_options *options
                    struct worker *worker, const struct output_folder *folder) {
   outputs->worker = worker;
   outputs->flight = flight_start(&options->flight, &outputs->flight_counts, heap, worker, folder);
+  if (outputs->flight == NULL)
+    return false;
   if (options->push.url != NULL &&
       (outputs->pusher = pusher_start(&options->push, &outputs->push_counts, heap)) == NULL)
     return false;

@@ -1,8 +1,10 @@
 #include <fcntl.h>
+#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "src/base/memory.h"
 #include "tools/options/table.h"
 
 // Otherwise a file that we open could take the number of a closed stream, and get our messages.
@@ -13,8 +15,14 @@ static void occupy_closed_streams(void) {
       open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
+// Left to itself, jansson reports a failed allocation as a fault in the file that it is reading.
+static void *allocate_for_json(size_t size) {
+  return must_resize(NULL, size, 1);
+}
+
 int main(int argc, char **argv) {
   occupy_closed_streams();
+  json_set_alloc_funcs(allocate_for_json, free);
   if (argc < 2) {
     print_overview(stderr);
     return EXIT_TROUBLE;

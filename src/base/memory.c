@@ -5,11 +5,16 @@
 #include <string.h>
 #include <unistd.h>
 
+void out_of_memory(void) {
+  fputs("heapprof: out of memory.\n"
+        "          Raise its limit, or sample less often with a larger --interval.\n",
+        stderr);
+  _exit(2);
+}
+
 static void *checked(void *memory) {
-  if (memory == NULL) {
-    fputs("heapprof: out of memory.\n", stderr);
-    _exit(2);
-  }
+  if (memory == NULL)
+    out_of_memory();
   return memory;
 }
 
@@ -46,7 +51,7 @@ FILE *must_open_text(char **text, size_t *size) {
 void must_close_text(FILE *stream) {
   bool has_failed = ferror(stream);
   if (fclose(stream) != 0 || has_failed)
-    checked(NULL);
+    out_of_memory();
 }
 
 void *array_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size) {

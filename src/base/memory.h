@@ -7,6 +7,8 @@
 
 #include "src/common/basics.h"
 
+__attribute__((noreturn)) void out_of_memory(void);
+
 // Zeroed.
 __attribute__((returns_nonnull)) void *must_alloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *must_resize(void *memory, size_t count, size_t size);

@@ -109,6 +109,10 @@ struct worker *worker_start(struct loop *loop) {
   return NULL;
 }
 
+struct loop *worker_loop(const struct worker *worker) {
+  return worker->loop;
+}
+
 void worker_submit(struct worker *worker, struct job *job) {
   pthread_mutex_lock(&worker->mutex);
   push(&worker->waiting, job);

@@ -19,6 +19,8 @@ struct worker *worker_start(struct loop *loop);
 // For jobs that have no `done`. Ends the program with a message if there is no thread to be had.
 struct worker *worker_start_without_loop(void);
 
+struct loop *worker_loop(const struct worker *worker);
+
 // From any thread.
 void worker_submit(struct worker *worker, struct job *job);
 

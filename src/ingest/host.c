@@ -4,6 +4,7 @@
 
 #include "src/base/clock.h"
 #include "src/heap/records.h"
+#include "src/ingest/host_clock.h"
 #include "src/linux/process_probe.h"
 
 #define FIRST_MEASURE_DELAY (20 * MILLISECOND)
@@ -42,7 +43,9 @@ void host_free(struct host *host) {
 
 static uint64_t exit_time(const struct host *host) {
   const struct wire_outbox *outbox = host->reader.outbox;
-  return outbox == NULL ? 0 : atomic_load_explicit(&outbox->exit_time, memory_order_relaxed);
+  uint64_t time =
+      outbox == NULL ? 0 : atomic_load_explicit(&outbox->exit_time, memory_order_relaxed);
+  return from_host_clock(time, host->reader.clock_offset);
 }
 
 static bool has_died(const struct host *host) {

@@ -5,6 +5,7 @@
 
 #include "src/base/clock.h"
 #include "src/common/hash.h"
+#include "src/ingest/host_clock.h"
 #include "src/linux/process_probe.h"
 
 #define POLLING_AFTER_ACTIVITY (200 * MILLISECOND)
@@ -107,19 +108,26 @@ void host_set_add(struct host_set *set, const struct wire_hello *hello, const st
     host->check_delay = 0;
     descriptor_close(&pidfd);
   } else {
+    int64_t offset = host_clock_offset(peer->pid, hello, &set->latest_clock_offset);
     struct host_identity identity = {.pid = peer->pid,
                                      .own_pid = hello->pid,
-                                     .start_time = hello->start_time,
+                                     .start_time = from_host_clock(hello->start_time, offset),
                                      .reader = peer->credentials,
-                                     .exec_time = hello->exec_time};
+                                     .exec_time = from_host_clock(hello->exec_time, offset),
+                                     .clock_offset = offset};
     memcpy(identity.name, hello->name, sizeof identity.name - 1);
-    struct process *process = heap_add_process(set->heap, hello, &identity, peer->credentials.uid);
+    struct wire_hello converted = *hello;
+    converted.start_time = identity.start_time;
+    converted.exec_time = identity.exec_time;
+    struct process *process =
+        heap_add_process(set->heap, &converted, &identity, peer->credentials.uid);
     process->pid_inode = pid_inode;
     host = host_new(process, set->loop, pidfd);
     ARRAY_ADD(set->hosts, host);
     map_add(&set->by_process, process_hash(process), host);
   }
   stream_reader_open(&host->reader, set->loop, socket, outbox, hello->size - sizeof *hello);
+  host->reader.clock_offset = host->process->identity.clock_offset;
   if (known != NULL && known != host->process)
     link_images(set, known, host->process);
 }

@@ -26,6 +26,7 @@ struct host_set {
   ARRAY(struct awaited_process) awaited;
   ARRAY(struct host_step) queue; // a binary heap, during a round
   uint64_t previous_round, polled_until;
+  int64_t latest_clock_offset;
   bool is_pressed; // an outbox was filling up in the last round
   bool has_socketless;
 };

@@ -236,18 +236,26 @@ bool listener_open(struct listener *listener, int socket) {
   return loop_watch_urgent(listener->loop, &listener->socket, socket, on_listener_ready);
 }
 
-void listener_tidy(struct listener *listener, uint64_t now) {
-  size_t silent = 0, kept = 0, most_silent = min_u64(MOST_PENDING, listener->most_hosts / 2);
+static void hang_up_on_silent(struct listener *listener, uint64_t now) {
+  size_t silent = 0, most_silent = min_u64(MOST_PENDING, listener->most_hosts / 2);
   ARRAY_EACH(connection, listener->pending)
     silent += (*connection)->socket.fd >= 0;
+  // By index, since a hello that is read here may bring children, which are added to the array.
+  for (size_t i = 0, count = listener->pending.count; i < count; i++) {
+    struct pending_connection *connection = listener->pending.items[i];
+    if (connection->socket.fd < 0 || (now < connection->deadline && silent <= most_silent))
+      continue;
+    on_connection_ready(&connection->socket); // it may have spoken while the collector was stopped
+    loop_close(listener->loop, &connection->socket);
+    silent--;
+  }
+}
+
+void listener_tidy(struct listener *listener, uint64_t now) {
+  hang_up_on_silent(listener, now);
+  size_t kept = 0;
   ARRAY_EACH(item, listener->pending) {
     struct pending_connection *connection = *item;
-    // Its words may have come while the collector itself was stopped.
-    if (connection->socket.fd >= 0 && (now >= connection->deadline || silent > most_silent)) {
-      on_connection_ready(&connection->socket);
-      loop_close(listener->loop, &connection->socket);
-      silent--;
-    }
     if (connection->socket.fd >= 0) {
       listener->pending.items[kept++] = connection;
     } else {

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "src/heap/records.h"
+#include "src/ingest/host_clock.h"
 
 enum { INBOX_SIZE = 64 << 10, READS_PER_ROUND = 16 };
 
@@ -66,7 +67,8 @@ uint64_t stream_reader_begin_round(struct stream_reader *reader, uint64_t now) {
   reader->reads_left = READS_PER_ROUND;
   if (outbox == NULL)
     return 0;
-  atomic_store_explicit(&outbox->alive_at, now, memory_order_relaxed);
+  atomic_store_explicit(&outbox->alive_at, now + (uint64_t)reader->clock_offset,
+                        memory_order_relaxed);
   // These pair with the releases in channel_end_replay and channel_write.
   reader->is_behind = atomic_load_explicit(&outbox->behind, memory_order_acquire) != 0;
   reader->target = atomic_load_explicit(&outbox->written, memory_order_acquire);
@@ -143,15 +145,22 @@ static bool refill(struct stream_reader *reader) {
   return true;
 }
 
+static struct wire_header *on_our_clock(struct stream_reader *reader, struct wire_header *record) {
+  if (reader->clock_offset != 0 && !reader->is_converted)
+    record_convert_time(record, reader->clock_offset);
+  reader->is_converted = true;
+  return record;
+}
+
 const struct wire_header *stream_reader_peek(struct stream_reader *reader) {
   while (reader->problem == NULL) {
     if (reader->end - reader->start >= sizeof(struct wire_header)) {
-      const struct wire_header *record = (const void *)(reader->inbox + reader->start);
+      struct wire_header *record = (void *)(reader->inbox + reader->start);
       reader->problem = record_check_header(record);
       if (reader->problem != NULL)
         break;
       if (record->size <= reader->end - reader->start)
-        return record;
+        return on_our_clock(reader, record);
     }
     if (!refill(reader))
       break;

@@ -18,6 +18,9 @@ struct stream_reader {
   uint64_t target; // how much had been written when the round began
   bool is_behind;  // the host was leaving events out then
 
+  int64_t clock_offset; // set by the owner; taken off the times in records
+  bool is_converted;    // the record at `start` has had that done
+
   uint64_t received;
   char *inbox; // holds the bytes from `start` to `end`, which come just before `received`
   size_t start, end;
@@ -54,6 +57,7 @@ static inline const struct wire_header *stream_reader_preview(struct stream_read
 static inline void stream_reader_skip(struct stream_reader *reader,
                                       const struct wire_header *record) {
   reader->start += record->size;
+  reader->is_converted = false;
   reader->previewed -= min_u64(record->size, reader->previewed);
 }
 

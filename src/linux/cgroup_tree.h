@@ -1,4 +1,4 @@
-// The cgroups that profiled processes are in, with their ancestors. For the draining thread.
+// The cgroups that profiled processes are in, with their ancestors. For one thread.
 #ifndef LINUX_CGROUP_TREE_H
 #define LINUX_CGROUP_TREE_H
 

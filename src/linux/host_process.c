@@ -33,6 +33,24 @@ int host_process_open(const struct host_identity *host) {
   return process;
 }
 
+bool host_process_title(const struct host_identity *host, char *title, size_t size) {
+  int process = host_process_open(host);
+  int fd = process < 0 ? -1 : openat(process, "cmdline", O_RDONLY | O_CLOEXEC);
+  ssize_t length = fd < 0 ? 0 : read(fd, title, size - 1);
+  descriptor_close(&fd);
+  descriptor_close(&process);
+  // A title is padded to the length of the arguments that it overwrote.
+  while (length > 0 && (title[length - 1] == '\0' || title[length - 1] == ' '))
+    length--;
+  if (length <= 0)
+    return false;
+  for (ssize_t i = 0; i < length; i++)
+    if (title[i] == '\0')
+      title[i] = ' ';
+  title[length] = '\0';
+  return true;
+}
+
 int host_process_link(int process, const char *name) {
   return process < 0 ? -1 : openat(process, name, O_PATH | O_CLOEXEC);
 }

@@ -11,6 +11,9 @@ int host_process_open(const struct host_identity *host);
 // The user that owns the files which the process creates.
 bool host_process_user(int process, uid_t *user);
 
+// The command line as the process has it now, cut to fit. False if it is gone or shows none.
+bool host_process_title(const struct host_identity *host, char *title, size_t size);
+
 // An O_PATH descriptor for the target of a link such as "root" or "exe", or -1.
 int host_process_link(int process, const char *name);
 

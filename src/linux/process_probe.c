@@ -104,3 +104,35 @@ bool probe_has_lost_outbox(pid_t pid) {
     readings++;
   return readings == 2;
 }
+
+// 0 if it is hidden.
+static uint64_t namespace_of(const char *folder, const char *kind) {
+  char path[64];
+  snprintf(path, sizeof path, "%s/ns/%s", folder, kind);
+  struct stat status;
+  return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+// The file is about the process's children, who differ from it once it has called unshare.
+static bool read_clock_offset(const char *folder, int64_t *offset) {
+  char path[64];
+  snprintf(path, sizeof path, "%s/timens_offsets", folder);
+  char *text = file_text(AT_FDCWD, path, LARGEST_MAPS);
+  long long seconds, nanoseconds;
+  bool is_read = text != NULL && sscanf(text, "%*s %lld %lld", &seconds, &nanoseconds) == 2;
+  free(text);
+  if (is_read)
+    *offset = seconds * (int64_t)SECOND + nanoseconds;
+  return is_read && namespace_of(folder, "time") == namespace_of(folder, "time_for_children");
+}
+
+bool probe_clock_offset(pid_t pid, int64_t *offset) {
+  char folder[32];
+  snprintf(folder, sizeof folder, "/proc/%d", pid);
+  int64_t theirs = 0, ours = 0;
+  // A kernel without time namespaces gives 0 for both.
+  bool is_known = namespace_of(folder, "time") == namespace_of("/proc/self", "time") ||
+                  (read_clock_offset(folder, &theirs) && read_clock_offset("/proc/self", &ours));
+  *offset = theirs - ours;
+  return is_known;
+}

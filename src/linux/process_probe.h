@@ -25,4 +25,7 @@ bool probe_is_hidden(pid_t pid);
 // Whether a process that had an outbox is alive without one, which means that it has called exec.
 bool probe_has_lost_outbox(pid_t pid);
 
+// How far its CLOCK_MONOTONIC is ahead of ours, in nanoseconds. False if that cannot be told.
+bool probe_clock_offset(pid_t pid, int64_t *offset);
+
 #endif

@@ -1,6 +1,7 @@
 #include "src/outputs/control_socket.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -9,6 +10,7 @@
 #include "src/base/files.h"
 
 #define TIME_TO_ASK (5 * SECOND)
+#define HEARTBEAT_PERIOD SECOND
 #define TIME_TO_READ (30 * SECOND)
 
 static void park(struct client *client, enum client_state state) {
@@ -63,6 +65,17 @@ void client_reply_error(struct client *client, const char *format, ...) {
   client_reply(client, json_pack("{s:o}", "error", message), NULL, 0);
 }
 
+// Tells a busy collector from a frozen one.
+static void send_heartbeat(struct client *client, uint64_t now) {
+  send(client->parked_fd, "\n", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  client->heartbeat_at = now + HEARTBEAT_PERIOD;
+}
+
+// One that has only finished writing is still there.
+static bool has_left(const struct client *client) {
+  return poll(&(struct pollfd){.fd = client->parked_fd}, 1, 0) > 0;
+}
+
 static void parse_request(struct client *client) {
   client->request =
       json_loadb(client->bytes.items, client->bytes.count, JSON_DISABLE_EOF_CHECK, NULL);
@@ -72,9 +85,8 @@ static void parse_request(struct client *client) {
     client_reply_error(client,
                        "the collector is of another version.\nUse the same heapprof for both.");
   } else {
-    // An empty line at once tells a busy collector from a frozen one.
-    send(client->socket.fd, "\n", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     park(client, CLIENT_WAITING);
+    send_heartbeat(client, clock_now());
   }
 }
 
@@ -118,12 +130,23 @@ void client_set_add(struct client_set *set, int socket, const struct credentials
                        MOST_CLIENTS_PER_USER);
 }
 
+static bool is_alike_under_way(const struct client_set *set, const struct client *client) {
+  ARRAY_EACH(other, set->clients)
+    if ((*other)->state == CLIENT_BEING_SERVED &&
+        json_equal(json_object_get((*other)->request, "request"),
+                   json_object_get(client->request, "request")))
+      return true;
+  return false;
+}
+
 struct client *client_set_next_waiting(struct client_set *set) {
-  ARRAY_EACH(client, set->clients) {
-    if ((*client)->state == CLIENT_WAITING) {
-      (*client)->state = CLIENT_BEING_SERVED;
-      return *client;
-    }
+  ARRAY_EACH(item, set->clients) {
+    struct client *client = *item;
+    if (client->state != CLIENT_WAITING || (!set->is_ending && is_alike_under_way(set, client)))
+      continue;
+    client->state = has_left(client) ? CLIENT_GONE : CLIENT_BEING_SERVED;
+    if (client->state == CLIENT_BEING_SERVED)
+      return client;
   }
   return NULL;
 }
@@ -140,6 +163,11 @@ void client_set_tidy(struct client_set *set, uint64_t now) {
   size_t kept = 0;
   ARRAY_EACH(item, set->clients) {
     struct client *client = *item;
+    if (client->state == CLIENT_WAITING && has_left(client))
+      client->state = CLIENT_GONE;
+    if ((client->state == CLIENT_WAITING || client->state == CLIENT_BEING_SERVED) &&
+        now >= client->heartbeat_at)
+      send_heartbeat(client, now);
     if (client->state == CLIENT_GONE || (client->socket.fd >= 0 && now > client->deadline))
       free_client(client);
     else

@@ -26,7 +26,7 @@ struct client {
   enum client_state state;
   uid_t uid;
   bool sees_everyone; // or only the processes of its own user
-  uint64_t deadline;
+  uint64_t deadline, heartbeat_at;
   json_t *request;   // an object of the right version
   ARRAY(char) bytes; // the request, and later the reply
   size_t bytes_sent;
@@ -36,15 +36,18 @@ struct client {
 struct client_set {
   struct loop *loop;
   ARRAY(struct client *) clients;
+  bool is_ending; // there will be no later turn, so every request is served at once
 };
 
 // Takes over `socket`. A client that is not `admitted` is told so.
 void client_set_add(struct client_set *set, int socket, const struct credentials *credentials,
                     bool admitted);
 
-// A client whose request is whole, or NULL. It lasts until it has had a reply.
+// A client whose request is whole, or NULL. It lasts until it has had a reply. Requests of one
+// kind take turns, so that no work is begun for a client that has left by then.
 struct client *client_set_next_waiting(struct client_set *set);
 
+// Drops the clients that have left or are too slow, and sends those that wait a sign of life.
 void client_set_tidy(struct client_set *set, uint64_t now);
 void client_set_close(struct client_set *set);
 

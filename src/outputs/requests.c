@@ -6,6 +6,7 @@
 #include "src/base/text.h"
 #include "src/model/pprof.h"
 #include "src/outputs/output_folder.h"
+#include "src/outputs/process_titles.h"
 #include "src/outputs/recording_job.h"
 #include "src/outputs/symbolize.h"
 
@@ -41,7 +42,7 @@ static void serve_ps(const struct request_sources *sources, struct client *clien
   ARRAY_EACH(process, sources->heap->processes)
     if ((*process)->state == PROCESS_RUNNING && snapshot_includes(&view, *process))
       json_array_append_new(processes, describe(*process, now));
-  client_reply(client, json_pack("{s:o}", "processes", processes), NULL, 0);
+  reply_with_titles(client, processes, sources->heap, sources->title_worker);
 }
 
 struct dump_job {

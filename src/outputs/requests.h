@@ -8,7 +8,7 @@
 
 struct request_sources {
   struct heap *heap;
-  struct worker *worker;
+  struct worker *worker, *title_worker;
 };
 
 // Replies now, or once the resolving thread has done its part.

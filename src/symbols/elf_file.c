@@ -1,34 +1,64 @@
 #include "src/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <lzma.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
 
 // A small file can claim any size, so unpacking stops at this multiple of what is stored.
 enum { MAX_EXPANSION = 1024, MAX_EMBEDDED_SIZE = 256 << 20 };
 
+// To libelf and libdw a section that cannot be allocated is merely missing, and only errno tells.
+static _Thread_local bool ran_out_of_memory;
+
+static void note_failure(bool has_failed) {
+  ran_out_of_memory |= has_failed && errno == ENOMEM;
+}
+
+bool elf_file_ran_out_of_memory(void) {
+  bool result = ran_out_of_memory;
+  ran_out_of_memory = false;
+  return result;
+}
+
 bool elf_file_open(struct elf_file *file, int fd, bool owns_fd) {
   *file = (struct elf_file){.fd = fd, .owns_fd = owns_fd && fd >= 0};
   elf_version(EV_CURRENT);
+  errno = 0;
   // A private mapping, since elf_file_load_dwarf edits section headers.
   if (fd >= 0 && fstat(fd, &file->status) == 0)
     file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+  // If it could not map the file it reads it instead, and this would read all of it.
+  if (elf_kind(file->elf) == ELF_K_ELF && errno == 0)
+    file->mapping = elf_rawfile(file->elf, NULL);
+  note_failure(file->elf == NULL);
   if (elf_kind(file->elf) != ELF_K_ELF)
     elf_file_close(file);
   return file->elf != NULL;
 }
 
-void elf_file_close(struct elf_file *file) {
+static void release_own_parts(struct elf_file *file) {
   if (file->owns_fd)
     close(file->fd);
-  struct elf_file old = *file;
-  *file = (struct elf_file){0};
-  dwarf_end(old.dwarf);
-  elf_end(old.elf);
-  ARRAY_EACH(buffer, old.buffers)
+  ARRAY_EACH(buffer, file->buffers)
     free(*buffer);
-  free(old.buffers.items);
+  free(file->buffers.items);
+  *file = (struct elf_file){0};
+}
+
+void elf_file_close(struct elf_file *file) {
+  dwarf_end(file->dwarf);
+  file->mapping = NULL;
+  elf_end(file->elf);
+  release_own_parts(file);
+}
+
+void elf_file_abandon(struct elf_file *file) {
+  if (file->mapping != NULL)
+    munmap(file->mapping, (size_t)file->status.st_size);
+  release_own_parts(file);
 }
 
 bool elf_file_changed(const struct elf_file *file) {
@@ -102,6 +132,7 @@ bool elf_file_open_embedded(struct elf_file *file, const struct elf_file *outer)
   size_t room = min_u64(packed->d_size * MAX_EXPANSION, MAX_EMBEDDED_SIZE), read = 0, size = 0;
   uint64_t memory_limit = MAX_EMBEDDED_SIZE;
   uint8_t *image = malloc(room + 1);
+  note_failure(image == NULL);
   ARRAY_ADD(file->buffers, image);
   if (image != NULL && lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->d_buf, &read,
                                                  packed->d_size, image, &size, room) == LZMA_OK)
@@ -133,6 +164,7 @@ static void unpack_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *head
   if (data == NULL || data->d_size < skip || packing.ch_size / MAX_EXPANSION > data->d_size)
     return;
   void *plain = malloc(packing.ch_size + 1);
+  note_failure(plain == NULL);
   ARRAY_ADD(file->buffers, plain);
   if (plain == NULL || ZSTD_decompress(plain, packing.ch_size, (char *)data->d_buf + skip,
                                        data->d_size - skip) != packing.ch_size)
@@ -154,8 +186,15 @@ bool elf_file_load_dwarf(struct elf_file *file) {
       gelf_update_shdr(section, &header);
     } else if (kind != NULL) {
       unpack_zstd(file, section, &header);
+      errno = 0;
+      note_failure(((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0) ||
+                   elf_getdata(section, NULL) == NULL);
     }
   }
+  errno = 0;
   file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+  note_failure(file->dwarf == NULL);
+  if (file->dwarf != NULL)
+    dwarf_new_oom_handler(file->dwarf, out_of_memory);
   return file->dwarf != NULL;
 }

@@ -16,6 +16,7 @@ struct elf_file {
   int fd;
   bool owns_fd;
   struct stat status;
+  void *mapping;         // libelf's, of the whole file; may be NULL
   ARRAY(void *) buffers; // what was unpacked for `elf` and `dwarf`
 };
 
@@ -26,6 +27,12 @@ bool elf_file_open(struct elf_file *file, int fd, bool owns_fd);
 bool elf_file_open_embedded(struct elf_file *file, const struct elf_file *outer);
 
 void elf_file_close(struct elf_file *file);
+
+// Lets go of the file without entering libelf or libdw, whose own memory is lost.
+void elf_file_abandon(struct elf_file *file);
+
+// Whether this thread has failed to open or unpack a file for lack of memory, since it last asked.
+bool elf_file_ran_out_of_memory(void);
 
 // Whether the file has been written to since it was opened.
 bool elf_file_changed(const struct elf_file *file);

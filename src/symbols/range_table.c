@@ -77,6 +77,38 @@ void range_table_visit(const range_table *table, uint64_t address, range_visitor
   search(table->items, table->count, address, visit, context);
 }
 
+struct exploration {
+  uint64_t address;
+  range_guide *guide;
+  range_visitor *visit;
+  void *context;
+};
+
+static void explore(const struct range *ranges, size_t count, const struct exploration *how) {
+  while (count > 0 && how->address < ranges[count / 2].start)
+    count /= 2;
+  if (count == 0)
+    return;
+  const struct range *middle = ranges + count / 2, *last = ranges + count - 1;
+  enum range_choice choice =
+      ranges->start == last->start ? how->guide(ranges, last, how->context) : RANGES_LAST_BACKWARDS;
+  if (choice == RANGES_SKIP)
+    return;
+  if (choice == RANGES_LAST_BACKWARDS)
+    explore(middle + 1, (count - 1) / 2, how);
+  if (how->address < middle->end)
+    how->visit(middle, how->context);
+  if (how->address < middle->left_end)
+    explore(ranges, count / 2, how);
+  if (choice == RANGES_FIRST_ONWARDS)
+    explore(middle + 1, (count - 1) / 2, how);
+}
+
+void range_table_explore(const range_table *table, uint64_t address, range_guide *guide,
+                         range_visitor *visit, void *context) {
+  explore(table->items, table->count, &(struct exploration){address, guide, visit, context});
+}
+
 static void keep_innermost(const struct range *range, void *context) {
   const struct range **best = context;
   if (*best == NULL || range->start > (*best)->start)

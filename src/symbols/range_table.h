@@ -25,6 +25,15 @@ typedef void range_visitor(const struct range *range, void *context);
 void range_table_visit(const range_table *table, uint64_t address, range_visitor *visit,
                        void *context);
 
+// The same in no fixed order. Ranges that share a start, of which there may be very many,
+// keep the order in which they were added, and `guide` is asked about each run of them, by its two
+// ends.
+enum range_choice { RANGES_SKIP, RANGES_FIRST_ONWARDS, RANGES_LAST_BACKWARDS };
+typedef enum range_choice range_guide(const struct range *first, const struct range *last,
+                                      void *context);
+void range_table_explore(const range_table *table, uint64_t address, range_guide *guide,
+                         range_visitor *visit, void *context);
+
 // Of the ranges that hold `address`, the one that starts last and was added first; or NULL.
 const struct range *range_table_find(const range_table *table, uint64_t address);
 

@@ -15,7 +15,7 @@ struct resolver {
   const struct stat *status;
   struct debug_search *search;
   const char *problem; // once set, no more is read
-  bool has_file;
+  bool has_file, is_cut_short, lacked_memory;
 
   struct elf_file binary, debug, shared, embedded;
   struct symbol_table symbols;
@@ -46,6 +46,7 @@ static void load_symbols(struct resolver *resolver) {
 static void load(void *context) {
   struct resolver *resolver = context;
   struct elf_file *source = &resolver->binary;
+  elf_file_ran_out_of_memory();
   elf_file_open(source, resolver->fd, false);
   if (!elf_file_has_dwarf(source) && debug_file_open(resolver->search, source, &resolver->debug))
     source = &resolver->debug;
@@ -56,11 +57,14 @@ static void load(void *context) {
     debug_info_index(&resolver->debug_info, source, &resolver->search->reader);
   if (resolver->debug_info.units.count > 0)
     resolver->problem = NULL;
+  resolver->lacked_memory = elf_file_ran_out_of_memory();
 }
 
 // A write changes a file's time before its bytes, so a look after reading misses none.
 static bool read_safely(struct resolver *resolver, void (*work)(void *), void *context) {
-  if (!fault_guard_run(work, context))
+  enum fault fault = fault_guard_run(work, context);
+  resolver->is_cut_short = fault == FAULT_CUT_SHORT;
+  if (fault != FAULT_NONE)
     resolver->problem = DAMAGED;
   struct stat now;
   if (resolver->fd >= 0 &&
@@ -90,7 +94,8 @@ void resolver_free(struct resolver *resolver) {
   struct elf_file *files[] = {&resolver->binary, &resolver->debug, &resolver->shared,
                               &resolver->embedded};
   for (size_t i = 0; i < COUNT_OF(files); i++)
-    fault_guard_run(close_file, files[i]);
+    if (resolver->is_cut_short || fault_guard_run(close_file, files[i]) == FAULT_CUT_SHORT)
+      elf_file_abandon(files[i]);
   map_free_items(&resolver->answers);
   interner_clear(&resolver->strings);
   free(resolver);
@@ -138,5 +143,6 @@ bool resolver_has_file(const struct resolver *resolver) {
 }
 
 const char *resolver_problem(const struct resolver *resolver) {
-  return resolver->problem;
+  return resolver->lacked_memory ? "could not be read in full: the collector ran out of memory"
+                                 : resolver->problem;
 }

@@ -58,9 +58,10 @@ bool split_unit_open(struct split_files *files, const struct credentials *reader
   if (!reader_enter(reader))
     return false;
   *unit = (Dwarf_Die){0};
-  bool loaded = fault_guard_run(load_unit, &(struct request){skeleton, unit});
+  enum fault fault = fault_guard_run(load_unit, &(struct request){skeleton, unit});
   reader_leave(reader);
-  return loaded && unit->addr != NULL;
+  fault_guard_pass_on(fault);
+  return unit->addr != NULL;
 }
 
 bool split_files_changed(const struct split_files *files) {

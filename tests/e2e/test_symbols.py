@@ -1,5 +1,6 @@
 """Every kind of debug information gives the right functions and lines."""
 
+import gzip
 import random
 import re
 import shutil
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PROGRAMS, execute, profile_run, wait_until
+from harness import BUILD, HEAPPROF, PROGRAMS, execute, profile_run, wait_until
 
 BLOCK = 123456
 RESOLVE = BUILD / "tests" / "symbols" / "resolve"
@@ -259,3 +260,23 @@ def test_damage_anywhere_in_a_binary_is_survived(tmp_path):
             output = execute(RESOLVE, program, stdin=source, timeout=20).stdout
         differing += [line for line in output.splitlines() if "\t" in line] != sum(expected, [])
     assert differing > 50
+
+
+@pytest.mark.parametrize("packing", ["none", "zlib", "zstd"])
+def test_too_little_memory_for_a_binary_is_reported_as_that(tmp_path, packing):
+    source, program = tmp_path / "large.s", tmp_path / "large"
+    source.write_text('.section .debug_str\n.incbin "noise"\n'
+                      f'.fill {60 << 20}, 1, 0\n.section .note.GNU-stack\n')
+    (tmp_path / "noise").write_bytes(random.Random(1).randbytes(200000))
+    execute("cc", "-g", PROGRAMS / "puppet.c", source, "-o", program, cwd=tmp_path)
+    execute("objcopy", f"--compress-debug-sections={packing}", program)
+    result = execute("prlimit", f"--as={50 << 20}", "sh", "-c", 'echo 1000 | "$@"', "sh",
+                     BUILD / "tests/symbols/resolve", program)
+    assert "ran out of memory" in result.stderr
+
+
+def test_too_little_memory_is_not_blamed_on_the_file(tmp_path):
+    text = b'{"a":[' + b"{}," * 2000000 + b"0]}"
+    (tmp_path / "recording.json.gz").write_bytes(gzip.compress(text))
+    result = execute("prlimit", f"--as={100 << 20}", HEAPPROF, "report", tmp_path, status=2)
+    assert "out of memory" in result.stderr and "damaged" not in result.stderr

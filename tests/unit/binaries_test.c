@@ -5,7 +5,11 @@
 #include <ftw.h>
 #include <glob.h>
 #include <link.h>
+#include <pthread.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "src/base/files.h"
@@ -204,14 +208,41 @@ static void touch(void *address) {
   *(volatile char *)address;
 }
 
-TEST(the_guard_catches_a_read_past_the_end_of_a_file) {
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void touch_under_lock(void *address) {
+  pthread_mutex_lock(&lock);
+  touch(address);
+  pthread_mutex_unlock(&lock);
+}
+
+TEST(a_read_past_the_end_of_a_file_leaves_no_lock_held) {
   int fd = open("copy", O_RDWR);
   void *mapping = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
-  assert_true(fault_guard_run(touch, mapping));
+  assert_int_equal(fault_guard_run(touch_under_lock, mapping), FAULT_NONE);
   assert_true(ftruncate(fd, 0) == 0 && close(fd) == 0);
-  assert_false(fault_guard_run(touch, mapping));
-  assert_false(fault_guard_run(touch, mapping));
+  assert_int_equal(fault_guard_run(touch_under_lock, mapping), FAULT_READ_ZEROS);
+  assert_true(pthread_mutex_trylock(&lock) == 0 && pthread_mutex_unlock(&lock) == 0);
   munmap(mapping, 1);
+}
+
+static void release(void *address) {
+  free(address);
+  pause();
+}
+
+TEST(a_wild_address_is_survived_unless_it_is_in_malloc) {
+  char *closed = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  assert_int_equal(fault_guard_run(touch, closed), FAULT_CUT_SHORT);
+  pid_t child = fork();
+  if (child == 0) {
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(SIGSEGV, SIG_DFL);
+    _exit(fault_guard_run(release, closed + 64));
+  }
+  int status;
+  assert_true(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
+  munmap(closed, 4096);
 }
 
 TEST(a_file_without_a_build_id_must_be_older_than_its_host) {
@@ -293,7 +324,8 @@ int main(__attribute__((unused)) int argc, char **argv) {
       CASE(a_stuck_opener_delays_only_names),
       CASE(a_program_goes_by_the_link_that_started_it),
       CASE(a_truncated_file_says_so),
-      CASE(the_guard_catches_a_read_past_the_end_of_a_file),
+      CASE(a_read_past_the_end_of_a_file_leaves_no_lock_held),
+      CASE(a_wild_address_is_survived_unless_it_is_in_malloc),
       CASE(a_file_without_a_build_id_must_be_older_than_its_host),
       CASE(another_user_gets_only_what_it_could_read),
       CASE(no_link_in_proc_leads_another_user_into_a_closed_folder),

@@ -73,6 +73,27 @@ TEST(overlapping_additions_and_removals_match_a_plain_list) {
   assert_true(removals > STEPS / 10 && hits > STEPS / 4 && table.levels[2].count > 0);
 }
 
+// Were each look-up to visit every code at its address, this would take 10^10 steps.
+TEST(a_much_reused_address_is_named_at_every_time) {
+  enum { CODES = 100000, OFFSET = 90 };
+  static size_t covering[CODES + 1]; // the last code, up to each, that is long enough
+  uint64_t seed = 1;
+  char name[32];
+  for (size_t i = 1; i <= CODES; i++) {
+    uint64_t size = i == 1 ? 100 : 1 + next_random(&seed) % 100, shift = i % 3 * 16;
+    snprintf(name, sizeof name, "%zu", i);
+    add(0x1000 - shift, size + shift, i * SECOND, i * SECOND, name);
+    add(0x9000, 16, i * SECOND, (CODES + i) * SECOND, name);
+    covering[i] = size > OFFSET ? i : covering[i - 1];
+  }
+  for (size_t i = 4; i <= CODES; i++) {
+    snprintf(name, sizeof name, "%zu", covering[i]);
+    assert_string_equal(name_at(0x1000 + OFFSET, i * SECOND), name);
+    snprintf(name, sizeof name, "1 or ... or %zu", i);
+    assert_string_equal(name_at(0x9000, i * SECOND), name);
+  }
+}
+
 TEST(a_name_that_is_in_doubt_says_so) {
   add(0x1000, 16, 0, 10 * SECOND, "first");
   add(0x1000, 16, 20 * SECOND, 30 * SECOND, "second");
@@ -104,6 +125,7 @@ TEST(a_full_table_names_nothing_after_it_filled) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test_setup(overlapping_additions_and_removals_match_a_plain_list, reset),
+      cmocka_unit_test_setup(a_much_reused_address_is_named_at_every_time, reset),
       cmocka_unit_test_setup(a_name_that_is_in_doubt_says_so, reset),
       cmocka_unit_test_setup(only_code_without_a_time_stamp_names_earlier_samples, reset),
       cmocka_unit_test_setup(a_full_table_names_nothing_after_it_filled, reset),

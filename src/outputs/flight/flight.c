@@ -10,11 +10,7 @@
 #include "src/outputs/snapshot_job.h"
 #include "src/outputs/symbolize.h"
 
-#define LIMIT_POLL (20 * MILLISECOND)
 #define NO_LIMIT_WARNING_AGE (2 * SECOND)
-
-// With many cgroups to read, polls are spaced out to take no more than one part in this many.
-enum { PAUSE_PER_POLL = 100 };
 
 struct flight {
   const struct flight_options *options;
@@ -23,7 +19,7 @@ struct flight {
   const struct output_folder *folder;
   struct memory_watch watch;
   size_t under_way;
-  uint64_t period_due, poll_due;
+  uint64_t period_due;
   struct threshold heap_threshold;
   uint64_t peak_seen;
   bool has_warned_of_no_limit;
@@ -138,23 +134,13 @@ static void warn_if_no_limit(struct flight *flight) {
       100 * flight->options->limit_threshold);
 }
 
-static void check_limit_threshold(struct flight *flight, uint64_t now) {
-  struct memory_watch *watch = &flight->watch;
-  struct crossing crossing;
-  uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-  bool has_crossed =
-      memory_watch_find_crossing(watch, flight->options->limit_threshold, now, &crossing);
-  uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
-  flight->poll_due = now + max_u64(LIMIT_POLL, PAUSE_PER_POLL * cost);
-  if (has_crossed)
-    record(flight, "limit", (struct snapshot_request){.view = VIEW_LIVE},
-           must_format("the cgroup of %s (pid %d) uses %s of its limit of %s.",
-                       crossing.process->name, crossing.process->pid,
-                       format_size((int64_t)crossing.usage).text,
-                       format_size((int64_t)crossing.limit).text));
-  if (watch->processes.count > 0 &&
-      now > watch->processes.items[0].process->identity.start_time + NO_LIMIT_WARNING_AGE)
-    warn_if_no_limit(flight);
+static void on_near_limit(struct memory_watch *watch, const struct process *process, uint64_t usage,
+                          uint64_t limit) {
+  record(OWNER_OF(watch, struct flight, watch), "limit",
+         (struct snapshot_request){.view = VIEW_LIVE},
+         must_format("the cgroup of %s (pid %d) uses %s of its limit of %s.", process->name,
+                     process->pid, format_size((int64_t)usage).text,
+                     format_size((int64_t)limit).text));
 }
 
 void flight_round(struct flight *flight, uint64_t now) {
@@ -162,8 +148,8 @@ void flight_round(struct flight *flight, uint64_t now) {
   memory_watch_round(&flight->watch, now);
   if (options->heap_threshold != 0)
     check_heap_threshold(flight, now);
-  if (options->limit_threshold != 0 && now >= flight->poll_due)
-    check_limit_threshold(flight, now);
+  if (flight->watch.first_start != 0 && now > flight->watch.first_start + NO_LIMIT_WARNING_AGE)
+    warn_if_no_limit(flight);
   if (options->period != 0 && flight->under_way == 0 &&
       clock_take_turn(&flight->period_due, options->period, now) && flight->watch.heap->running > 0)
     record(flight, REASON_PERIODIC, (struct snapshot_request){.view = VIEW_LIVE}, NULL);
@@ -177,16 +163,25 @@ struct flight *flight_start(const struct flight_options *options, struct flight_
                             .counts = counts,
                             .worker = worker,
                             .folder = folder,
-                            .watch = {.on_oom_kill = on_oom_kill, .heap = heap},
+                            .watch = {.on_oom_kill = on_oom_kill,
+                                      .on_near_limit = on_near_limit,
+                                      .near_limit = options->limit_threshold,
+                                      .heap = heap},
                             .period_due = clock_now() + options->period,
                             .archive = {.output_folder = folder->fd, .keep = options->keep}};
-  memory_watch_start(&flight->watch);
-  return flight;
+  if (memory_watch_start(&flight->watch, worker_loop(worker)))
+    return flight;
+  say("cannot start the flight recorder.\nRaise the limits on threads and open files (ulimit).");
+  free(flight);
+  return NULL;
+}
+
+void flight_finish(struct flight *flight) {
+  memory_watch_stop(&flight->watch);
 }
 
 void flight_stop(struct flight *flight) {
   warn_if_no_limit(flight);
-  memory_watch_stop(&flight->watch);
   archive_free(&flight->archive);
   free(flight);
 }

@@ -20,7 +20,7 @@ struct flight_counts {
 
 struct flight;
 
-// The arguments must outlast the recorder.
+// The arguments must outlast the recorder. Says why if it fails, and returns NULL.
 struct flight *flight_start(const struct flight_options *options, struct flight_counts *counts,
                             struct heap *heap, struct worker *worker,
                             const struct output_folder *folder);
@@ -28,7 +28,10 @@ struct flight *flight_start(const struct flight_options *options, struct flight_
 // Call after each draining, and before the heap is tidied.
 void flight_round(struct flight *flight, uint64_t now);
 
-// After the worker has stopped.
+// Before the worker stops, so that the last OOM kills get their snapshots.
+void flight_finish(struct flight *flight);
+
+// After that, and after the worker has stopped.
 void flight_stop(struct flight *flight);
 
 // Adds a comment for each process that the OOM killer ended.

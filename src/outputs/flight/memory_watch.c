@@ -2,42 +2,107 @@
 
 #include <signal.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "src/base/clock.h"
 
-// Processes are moved just after they start, if ever, so looks grow rarer with age.
-#define FIRST_LOOK_AGAIN (20 * MILLISECOND)
-#define LONGEST_LOOK_AGAIN (30 * SECOND)
+#define LIMIT_POLL (20 * MILLISECOND)
 
-void memory_watch_start(struct memory_watch *watch) {
-  watch->mount = cgroup_mount_find();
-  watch->own = cgroup_tree_add(&watch->tree, cgroup_open(&watch->mount, getpid()));
-  watch->refresh_at = clock_now() + SECOND;
+// With many cgroups to read, polls are spaced out to take no more than one part in this many.
+enum { PAUSE_PER_POLL = 100 };
+
+struct watched_process {
+  struct cgroup_member member;
+  struct process *process; // only while it is running
+  uint64_t image;
+  bool may_have_been_killed, is_oom_killed;
+  uint64_t limit;
+};
+
+static void poll_limits(struct cgroup_job *job, double near_limit, uint64_t now) {
+  uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+  job->crossing = cgroup_watch_find_crossing(&job->cgroups, near_limit, now);
+  uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
+  job->poll_due = now + max_u64(LIMIT_POLL, PAUSE_PER_POLL * cost);
 }
 
-void memory_watch_stop(struct memory_watch *watch) {
-  ARRAY_EACH(watched, watch->processes)
-    cgroup_tree_release(&watch->tree, watched->cgroup);
-  cgroup_tree_release(&watch->tree, watch->own);
-  cgroup_mount_free(&watch->mount);
-  free(watch->processes.items);
-}
-
-static void look(struct memory_watch *watch, struct watched_process *watched, uint64_t now) {
-  const struct host_identity *identity = &watched->process->identity;
-  uint64_t age = now - min_u64(identity->start_time, now);
-  watched->look_at = now + min_u64(FIRST_LOOK_AGAIN + age, LONGEST_LOOK_AGAIN);
-  struct cgroup_node *found =
-      cgroup_tree_add(&watch->tree, cgroup_open(&watch->mount, identity->pid));
-  // Version 1 shows a dying process in the root cgroup.
-  if (found != NULL && (found->parent != NULL || watched->cgroup == NULL)) {
-    struct cgroup_node *earlier = watched->cgroup;
-    watched->cgroup = found;
-    found = earlier;
+static void read_cgroups(struct job *any) {
+  struct memory_watch *watch = OWNER_OF(any, struct memory_watch, job.job);
+  struct cgroup_job *job = &watch->job;
+  uint64_t now = clock_now();
+  ARRAY_EACH(started, job->started)
+    cgroup_watch_add(&job->cgroups, &(*started)->member);
+  ARRAY_EACH(item, job->ended) {
+    struct watched_process *ended = *item;
+    ended->is_oom_killed =
+        ended->may_have_been_killed &&
+        cgroup_watch_claim_kill(&job->cgroups, &ended->member, now, &ended->limit);
+    cgroup_watch_remove(&job->cgroups, &ended->member);
   }
-  cgroup_tree_release(&watch->tree, found);
-  watch->has_seen_limit |= cgroup_lowest_limit(watched->cgroup) != 0;
+  job->next_due = cgroup_watch_refresh(&job->cgroups, now);
+  job->crossing.member = NULL;
+  if (watch->near_limit == 0)
+    return;
+  if (now >= job->poll_due)
+    poll_limits(job, watch->near_limit, now);
+  job->next_due = min_u64(job->next_due, job->poll_due);
+}
+
+// NULL if the heap has let go of it meanwhile.
+static struct process *find_again(struct heap *heap, const struct watched_process *watched) {
+  struct process *process = heap_find_pid(heap, watched->member.pid);
+  return process != NULL && process->image == watched->image ? process : NULL;
+}
+
+static void tell(struct job *any) {
+  struct memory_watch *watch = OWNER_OF(any, struct memory_watch, job.job);
+  struct cgroup_job *job = &watch->job;
+  struct process *process;
+  if (job->crossing.member != NULL &&
+      (process = heap_find_pid(watch->heap, job->crossing.member->pid)) != NULL)
+    watch->on_near_limit(watch, process, job->crossing.usage, job->crossing.limit);
+  ARRAY_EACH(ended, job->ended) {
+    if ((*ended)->is_oom_killed && (process = find_again(watch->heap, *ended)) != NULL) {
+      process->oom_killed = true;
+      watch->on_oom_kill(watch, process, (*ended)->limit);
+    }
+    free(*ended);
+  }
+  job->started.count = job->ended.count = 0;
+  watch->has_seen_limit = job->cgroups.has_seen_limit;
+  watch->due = job->next_due;
+  watch->is_under_way = false;
+}
+
+bool memory_watch_start(struct memory_watch *watch, struct loop *loop) {
+  if ((watch->worker = worker_start(loop)) == NULL)
+    return false;
+  watch->job.job = (struct job){.run = read_cgroups, .done = tell};
+  cgroup_watch_open(&watch->job.cgroups);
+  return true;
+}
+
+static void swap(watched_list *a, watched_list *b) {
+  watched_list first = *a;
+  *a = *b;
+  *b = first;
+}
+
+static void hand_over_news(struct memory_watch *watch) {
+  swap(&watch->started, &watch->job.started);
+  swap(&watch->ended, &watch->job.ended);
+  watch->is_under_way = true;
+}
+
+static void follow(struct memory_watch *watch, struct process *process, uint64_t now) {
+  struct watched_process *watched = NEW(struct watched_process);
+  *watched = (struct watched_process){
+      .member = {.pid = process->identity.pid, .start_time = process->identity.start_time},
+      .process = process,
+      .image = process->image};
+  ARRAY_ADD(watch->running, watched);
+  ARRAY_ADD(watch->started, watched);
+  if (watch->first_start == 0)
+    watch->first_start = now;
 }
 
 static bool may_have_been_killed(const struct process *process) {
@@ -46,56 +111,43 @@ static bool may_have_been_killed(const struct process *process) {
          (status < 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
 }
 
-static void see_off(struct memory_watch *watch, struct watched_process *watched, uint64_t now) {
-  struct cgroup_node *cgroup = watched->cgroup != NULL ? watched->cgroup : watch->own;
-  if (may_have_been_killed(watched->process) && cgroup_claim_kill(cgroup, now)) {
-    watched->process->oom_killed = true;
-    watch->on_oom_kill(watch, watched->process, cgroup_lowest_limit(cgroup));
-  }
-  cgroup_tree_release(&watch->tree, watched->cgroup);
-}
-
 void memory_watch_round(struct memory_watch *watch, uint64_t now) {
   const struct heap *heap = watch->heap;
   size_t newcomers = heap->images_seen - watch->images_seen, kept = 0;
   watch->images_seen = heap->images_seen;
   for (size_t i = heap->processes.count - newcomers; i < heap->processes.count; i++)
     if (heap->processes.items[i]->identity.pid != 0)
-      ARRAY_ADD(watch->processes, (struct watched_process){.process = heap->processes.items[i]});
-  ARRAY_EACH(watched, watch->processes) {
-    if (watched->process->state != PROCESS_RUNNING) {
-      see_off(watch, watched, now);
-      continue;
-    }
-    if (now >= watched->look_at)
-      look(watch, watched, now);
-    watch->processes.items[kept++] = *watched;
-  }
-  watch->processes.count = kept;
-  if (clock_take_turn(&watch->refresh_at, SECOND, now))
-    cgroup_tree_refresh(&watch->tree, now);
-}
-
-// Returns the use, if it has just crossed the threshold, and otherwise 0.
-static uint64_t use_if_crossed(struct cgroup_node *node, double fraction, uint64_t now) {
-  uint64_t height = (uint64_t)((double)node->limit * fraction), usage = cgroup_usage(node->fd);
-  if (usage >= threshold_floor(height))
-    usage -= min_u64(cgroup_file_cache(node->fd), usage);
-  return threshold_is_crossed(&node->threshold, height, usage, now) ? usage : 0;
-}
-
-bool memory_watch_find_crossing(struct memory_watch *watch, double fraction, uint64_t now,
-                                struct crossing *crossing) {
-  ARRAY_EACH(watched, watch->processes) {
-    for (struct cgroup_node *node = watched->cgroup; node != NULL && node->looked_at != now;
-         node = node->parent) {
-      node->looked_at = now;
-      uint64_t usage = node->limit != 0 ? use_if_crossed(node, fraction, now) : 0;
-      if (usage != 0) {
-        *crossing = (struct crossing){watched->process, usage, node->limit};
-        return true;
-      }
+      follow(watch, heap->processes.items[i], now);
+  ARRAY_EACH(item, watch->running) {
+    struct watched_process *watched = *item;
+    if (watched->process->state == PROCESS_RUNNING) {
+      watch->running.items[kept++] = watched;
+    } else {
+      watched->may_have_been_killed = may_have_been_killed(watched->process);
+      ARRAY_ADD(watch->ended, watched);
     }
   }
-  return false;
+  watch->running.count = kept;
+  if (!watch->is_under_way &&
+      (watch->started.count + watch->ended.count > 0 || now >= watch->due)) {
+    hand_over_news(watch);
+    worker_submit(watch->worker, &watch->job.job);
+  }
+}
+
+void memory_watch_stop(struct memory_watch *watch) {
+  if (watch->worker == NULL)
+    return;
+  worker_stop(watch->worker);
+  watch->worker = NULL;
+  hand_over_news(watch);
+  read_cgroups(&watch->job.job);
+  tell(&watch->job.job);
+  cgroup_watch_close(&watch->job.cgroups);
+  ARRAY_EACH(watched, watch->running)
+    free(*watched);
+  watched_list *lists[] = {&watch->running, &watch->started, &watch->ended, &watch->job.started,
+                           &watch->job.ended};
+  for (size_t i = 0; i < COUNT_OF(lists); i++)
+    free(lists[i]->items);
 }

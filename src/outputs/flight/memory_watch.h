@@ -1,44 +1,48 @@
-// Follows each running process's cgroup, to see OOM kills and limits that draw near.
-// For the draining thread.
+// Tells of OOM kills, and of cgroups that near their limit. For the draining thread; a thread of
+// its own reads the cgroups.
 #ifndef OUTPUTS_FLIGHT_MEMORY_WATCH_H
 #define OUTPUTS_FLIGHT_MEMORY_WATCH_H
 
+#include "src/base/worker.h"
 #include "src/heap/heap.h"
-#include "src/linux/cgroup.h"
-#include "src/linux/cgroup_tree.h"
+#include "src/linux/cgroup_watch.h"
 
-struct watched_process {
-  struct process *process;
-  struct cgroup_node *cgroup; // NULL if unknown
-  uint64_t look_at;           // for a move to another cgroup
-};
+typedef ARRAY(struct watched_process *) watched_list;
 
 struct memory_watch {
   // Set by the owner. `limit` is 0 if the cgroup has none.
   void (*on_oom_kill)(struct memory_watch *watch, const struct process *process, uint64_t limit);
+  void (*on_near_limit)(struct memory_watch *watch, const struct process *process, uint64_t usage,
+                        uint64_t limit);
+  double near_limit; // the part of a limit that counts as near; 0 for none
   struct heap *heap;
 
-  struct cgroup_mount mount;
-  struct cgroup_tree tree;
-  struct cgroup_node *own; // the best guess for a process that ended before we could look
-  ARRAY(struct watched_process) processes;
-  uint64_t images_seen, refresh_at;
+  uint64_t images_seen;
+  uint64_t first_start; // when the first process was seen; 0 until then
   bool has_seen_limit;
+
+  struct worker *worker;
+  watched_list running, started, ended; // the last two are news for the next job
+  uint64_t due;
+  bool is_under_way;
+
+  // The worker's, while the job is under way.
+  struct cgroup_job {
+    struct job job;
+    struct cgroup_watch cgroups;
+    watched_list started, ended;
+    struct crossing crossing;
+    uint64_t poll_due, next_due;
+  } job;
 };
 
-struct crossing {
-  const struct process *process; // one of those in the cgroup
-  uint64_t usage, limit;
-};
-
-void memory_watch_start(struct memory_watch *watch);
-void memory_watch_stop(struct memory_watch *watch);
+// False if there is no thread to be had.
+bool memory_watch_start(struct memory_watch *watch, struct loop *loop);
 
 // Call after each draining, and before the heap is tidied.
 void memory_watch_round(struct memory_watch *watch, uint64_t now);
 
-// Finds a cgroup whose use, without file cache, has risen to `fraction` of its limit.
-bool memory_watch_find_crossing(struct memory_watch *watch, double fraction, uint64_t now,
-                                struct crossing *crossing);
+// Tells of the last kills first. Does nothing the second time.
+void memory_watch_stop(struct memory_watch *watch);
 
 #endif

@@ -153,7 +153,7 @@ static void advance_pending(struct pages *pages, uint64_t now) {
   ARRAY_EACH(pending, pages->pending) {
     if (pending->due <= now && pages->making.request == NULL)
       start_making(pages, pending);
-    else if (pending->due > now && http_client_has_left(pending->request))
+    else if (http_client_has_left(pending->request))
       abandon(pages, pending, "Keep the connection open while you wait.");
     else
       pages->pending.items[kept++] = *pending;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "src/base/clock.h"
 #include "src/base/loop.h"
@@ -13,6 +14,9 @@
 
 // Together these bound the memory that clients can tie up.
 enum { MOST_CONNECTIONS = 512, MOST_REQUESTS = 64, REQUEST_MEMORY = 32 << 10, IDLE_SECONDS = 20 };
+
+// Places that are kept free for new connections, by closing the one that has dawdled longest.
+enum { SPARE_CONNECTIONS = 32 };
 
 #define MHD_FUNCTIONS(X)                                                                           \
   X(MHD_start_daemon)                                                                              \
@@ -30,20 +34,26 @@ enum { MOST_CONNECTIONS = 512, MOST_REQUESTS = 64, REQUEST_MEMORY = 32 << 10, ID
 
 static struct { MHD_FUNCTIONS(LIBRARY_POINTER) } library;
 
+struct connection {
+  int socket;
+  bool wants_profile, is_closing;
+  uint64_t since; // it came, or its last request ended
+};
+
 // One request. While its connection is suspended, the server's thread leaves it alone.
 struct exchange {
   struct http_request request;
   struct MHD_Connection *connection;
-  int socket;
-  bool is_counted;
+  struct connection *client;
   struct exchange *next;
 };
 
 struct http_server {
   const struct http_options *options;
   struct MHD_Daemon *daemon;
-  size_t requests;       // asked, and not yet sent in full; for the server's thread
-  pthread_mutex_t mutex; // guards the rest
+  ARRAY(struct connection *) connections; // for the server's thread, as is the next
+  size_t profile_requests;                // asked, and not yet sent in full
+  pthread_mutex_t mutex;                  // guards the rest
   struct exchange *waiting;
   bool stopping;
 };
@@ -130,15 +140,17 @@ static enum MHD_Result send_answer(struct exchange *exchange) {
 }
 
 static bool hand_over(struct http_server *server, struct exchange *exchange) {
-  exchange->socket =
-      library.MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-          ->connect_fd;
+  exchange->client =
+      library.MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+          ->socket_context;
+  // Metrics are small and quickly made, and are most wanted when the server is crowded.
+  bool wants_profile = exchange->request.page != PAGE_METRICS;
   exchange->request.asked_at = clock_now();
   pthread_mutex_lock(&server->mutex);
-  bool has_room = !server->stopping && server->requests < MOST_REQUESTS;
+  bool has_room = !server->stopping && (!wants_profile || server->profile_requests < MOST_REQUESTS);
   if (has_room) {
-    server->requests++;
-    exchange->is_counted = true;
+    server->profile_requests += wants_profile;
+    exchange->client->wants_profile = wants_profile;
     library.MHD_suspend_connection(exchange->connection);
     struct exchange **end = &server->waiting;
     while (*end != NULL)
@@ -176,16 +188,55 @@ static void on_finished(void *context, __attribute__((unused)) struct MHD_Connec
   struct exchange *exchange = *state;
   if (exchange == NULL)
     return;
-  server->requests -= exchange->is_counted;
+  if (exchange->client != NULL) {
+    server->profile_requests -= exchange->client->wants_profile;
+    exchange->client->wants_profile = false;
+    exchange->client->since = clock_now();
+  }
   free(exchange->request.answer.body);
   free(exchange);
   *state = NULL;
+}
+
+static void make_room(struct http_server *server) {
+  struct connection *oldest = NULL;
+  size_t open = 0;
+  ARRAY_EACH(item, server->connections) {
+    struct connection *client = *item;
+    open += !client->is_closing;
+    if (!client->is_closing && !client->wants_profile &&
+        (oldest == NULL || client->since < oldest->since))
+      oldest = client;
+  }
+  if (oldest != NULL && open >= MOST_CONNECTIONS - SPARE_CONNECTIONS) {
+    shutdown(oldest->socket, SHUT_RDWR);
+    oldest->is_closing = true;
+  }
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode event) {
+  struct http_server *server = context;
+  if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+    make_room(server);
+    struct connection *client = *state = NEW(struct connection);
+    client->socket =
+        library.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    client->since = clock_now();
+    ARRAY_ADD(server->connections, client);
+    return;
+  }
+  ARRAY_EACH(item, server->connections)
+    if (*item == *state)
+      *item = server->connections.items[--server->connections.count];
+  free(*state);
 }
 
 static struct MHD_Daemon *start_daemon(struct http_server *server, int listener) {
   return library.MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL,
                                   NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, listener, //
                                   MHD_OPTION_NOTIFY_COMPLETED, on_finished, server,             //
+                                  MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,          //
                                   MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,      //
                                   MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_MEMORY,   //
                                   MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
@@ -232,7 +283,7 @@ void http_server_reply(struct http_request *request) {
 }
 
 bool http_client_has_left(const struct http_request *request) {
-  int socket = OWNER_OF(request, const struct exchange, request)->socket;
+  int socket = OWNER_OF(request, const struct exchange, request)->client->socket;
   return poll(&(struct pollfd){.fd = socket, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
@@ -245,5 +296,6 @@ void http_server_stop(struct http_server *server) {
     http_server_reply(request);
   }
   library.MHD_stop_daemon(server->daemon);
+  free(server->connections.items);
   free(server);
 }

@@ -8,6 +8,9 @@
 // short, and merging is sequential and cheap.
 enum { PENDING_LIMIT = 32, LEVEL_GROWTH = 16 };
 
+// Past this many codes that may have been at an address, the rest are taken to have other names.
+enum { MOST_DOUBTS_SEEN = 64 };
+
 // How much later than a sample a runtime's own time stamp may be, through converting clocks.
 #define CLOCK_TOLERANCE MILLISECOND
 
@@ -56,13 +59,13 @@ void code_table_add(struct code_table *table, struct code code, uint64_t size) {
 
 // Each level is older than the one before, so none need be searched once `*settled` is set. That
 // keeps the long history of a much reused address out of most searches.
-static void visit_newest(const struct code_table *table, uint64_t address, range_visitor *visit,
-                         void *context, struct code *const *settled) {
+static void visit_newest(const struct code_table *table, uint64_t address, range_guide *guide,
+                         range_visitor *visit, void *context, struct code *const *settled) {
   ARRAY_EACH(range, table->pending)
     if (address - range->start < range->end - range->start)
       visit(range, context);
   for (size_t i = 0; i < CODE_TABLE_LEVELS && *settled == NULL; i++)
-    range_table_visit(&table->levels[i], address, visit, context);
+    range_table_explore(&table->levels[i], address, guide, visit, context);
 }
 
 struct search {
@@ -89,9 +92,25 @@ static void weigh(const struct range *range, void *context) {
   }
 }
 
+// Code arrives at one address in the order of its times, so the ends of a run tell what is in it.
+static enum range_choice guide_search(const struct range *low, const struct range *high,
+                                      void *context) {
+  const struct search *search = context;
+  const struct code *first = &search->codes[low->value], *last = &search->codes[high->value];
+  if (first->arrived.latest <= search->time && last->arrived.latest <= search->time)
+    return search->certain != NULL && search->certain >= last ? RANGES_SKIP : RANGES_LAST_BACKWARDS;
+  if (first->arrived.earliest > search->time && last->arrived.earliest > search->time)
+    return search->next != NULL && search->next <= first ? RANGES_SKIP : RANGES_FIRST_ONWARDS;
+  bool all_in_doubt =
+      first->arrived.latest > search->time && last->arrived.earliest <= search->time;
+  if (!all_in_doubt || search->last_doubt == NULL || search->last_doubt < last)
+    return RANGES_LAST_BACKWARDS;
+  return search->first_doubt <= first ? RANGES_SKIP : RANGES_FIRST_ONWARDS;
+}
+
 static struct search search_at(struct code_table *table, uint64_t address, uint64_t time) {
   struct search search = {.codes = table->codes.items, .time = time};
-  visit_newest(table, address, weigh, &search, &search.certain);
+  visit_newest(table, address, guide_search, weigh, &search, &search.certain);
   return search;
 }
 
@@ -130,16 +149,28 @@ struct doubt {
   const struct search *search;
   const char *oldest, *newest, *other;
   bool more;
+  size_t seen;
 };
 
 static void collect_names(const struct range *range, void *context) {
   struct doubt *doubt = context;
   const struct code *code = &doubt->search->codes[range->value];
-  if (code < doubt->search->first_doubt || code > doubt->search->last_doubt ||
-      code->name == doubt->oldest || code->name == doubt->newest)
+  if (code < doubt->search->first_doubt || code > doubt->search->last_doubt)
+    return;
+  doubt->more |= ++doubt->seen > MOST_DOUBTS_SEEN;
+  if (code->name == doubt->oldest || code->name == doubt->newest)
     return;
   doubt->more |= doubt->other != NULL && doubt->other != code->name;
   doubt->other = code->name;
+}
+
+static enum range_choice guide_collection(const struct range *low, const struct range *high,
+                                          void *context) {
+  const struct doubt *doubt = context;
+  const struct search *search = doubt->search;
+  bool is_outside = &search->codes[high->value] < search->first_doubt ||
+                    &search->codes[low->value] > search->last_doubt;
+  return doubt->more || is_outside ? RANGES_SKIP : RANGES_FIRST_ONWARDS;
 }
 
 static char *join_names(const struct doubt *doubt) {
@@ -169,9 +200,9 @@ bool code_table_resolve(struct code_table *table, uint64_t address, uint64_t tim
   describe(table, code, address, line);
   if (search.last_doubt == NULL || search.last_doubt <= code)
     return true;
-  struct doubt doubt = {&search, code->name, search.last_doubt->name, NULL, false};
-  visit_newest(table, address, collect_names, &doubt, &(struct code *){NULL});
-  if (doubt.oldest != doubt.newest || doubt.other != NULL) {
+  struct doubt doubt = {&search, code->name, search.last_doubt->name, NULL, false, 0};
+  visit_newest(table, address, guide_collection, collect_names, &doubt, &(struct code *){NULL});
+  if (doubt.oldest != doubt.newest || doubt.other != NULL || doubt.more) {
     const char *name = intern_and_free(table->strings, join_names(&doubt));
     *line = (struct source_line){name, name, intern(table->strings, ""), 0};
   }
