@@ -15,7 +15,7 @@
 
 #define TIME_TO_SPEAK (5 * SECOND)
 
-enum { ACCEPTS_AT_ONCE = 1024, MOST_ATTACHED = 2, FDS_PER_HOST = 3 };
+enum { ACCEPTS_AT_ONCE = 1024, MOST_ATTACHED = 2, FDS_PER_HOST = 3, OWN_FDS = 16 };
 
 struct attachments {
   int fds[MOST_ATTACHED];
@@ -230,8 +230,10 @@ static void on_listener_ready(struct watcher *watcher) {
 bool listener_open(struct listener *listener, int socket) {
   struct rlimit files = {0, 0};
   getrlimit(RLIMIT_NOFILE, &files);
-  // A quarter is left for binaries, clients and output.
-  listener->most_hosts = min_u64(MOST_HOSTS, files.rlim_cur / (FDS_PER_HOST + 1));
+  // Of what the collector does not need for itself, a quarter is left for binaries, clients and
+  // output.
+  listener->most_hosts =
+      min_u64(MOST_HOSTS, (files.rlim_cur - min_u64(OWN_FDS, files.rlim_cur)) / (FDS_PER_HOST + 1));
   listener->spare_fd = open("/", O_PATH | O_CLOEXEC);
   return loop_watch_urgent(listener->loop, &listener->socket, socket, on_listener_ready);
 }

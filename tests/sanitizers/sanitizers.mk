@@ -6,7 +6,7 @@ SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZE_tsan := -fsanitize=thread
 # Those that use the collector's other threads, and for ASan those that press hardest on its input.
 TESTS_tsan := dump http push flight outside_faults
-TESTS_asan := $(TESTS_tsan) collector_faults collector_door blind_spots old_recordings
+TESTS_asan := $(TESTS_tsan) collector_faults listener blind_spots old_recordings
 UNIT_TESTS_tsan := $(patsubst %,$(BUILD)/tsan/tests/unit/%_test,bitset ledger lock channel)
 
 # Older runtimes cannot cope with the address randomization of newer kernels.

@@ -169,7 +169,7 @@ def test_hosts_past_the_limit_are_refused_and_counted(stage):
     collector = stage.collector(
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
     hosts = [stage.puppet() for _ in range(20)]
-    assert len(stage.pids()) == 64 // 4
+    assert len(stage.pids()) == (64 - 16) // 4
     for host in hosts:
         host.do("keep a 1 100")
     assert "limit of processes" in " ".join(collector.stop().warnings)
