@@ -12,6 +12,7 @@ struct host {
   enum process_state fate; // takes effect once the stream has been read to its end
   uint64_t end_time;       // the best guess at when, for ordering among other hosts' events
   bool has_had_round;
+  uint64_t visit_at; // when it takes part in a round even if it is quiet
   uint64_t check_at, check_delay, measure_at;
 };
 

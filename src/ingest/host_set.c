@@ -13,6 +13,11 @@
 // In milliseconds. A host without a socket cannot wake us, so its outbox is polled more often.
 enum { IDLE_SLEEP = 20, SOCKETLESS_SLEEP = 5, ACTIVE_SOCKETLESS_SLEEP = 1 };
 
+// Among more than a few hosts, one with nothing to say is left out of most rounds, so that a round
+// costs little more than its events. Its timers then run this much late.
+enum { FEW_HOSTS = 32 };
+#define QUIET_VISIT_PERIOD (100 * MILLISECOND)
+
 static uint64_t process_hash(const struct process *process) {
   return hash_mix((uintptr_t)process);
 }
@@ -75,6 +80,29 @@ static struct process *find_known(const struct host_set *set, const struct wire_
   return same != NULL ? same : latest;
 }
 
+static bool may_sit_out(const struct host_set *set, struct host *host, uint64_t now) {
+  return set->hosts.count > FEW_HOSTS && now < host->visit_at && host->fate == PROCESS_RUNNING &&
+         stream_reader_is_quiet(&host->reader, now);
+}
+
+static void begin_round(struct host_set *set, uint64_t now) {
+  set->is_pressed = set->has_socketless = false;
+  set->active.count = 0;
+  ARRAY_EACH(item, set->hosts) {
+    struct host *host = *item;
+    bool is_socketless = host->reader.socket_offset <= 0 || host->reader.socket.fd < 0;
+    set->has_socketless |= is_socketless;
+    if (may_sit_out(set, host, now))
+      continue;
+    host->visit_at = now + QUIET_VISIT_PERIOD;
+    ARRAY_ADD(set->active, host);
+    uint64_t waiting = host_begin_round(host, now, set->previous_round);
+    set->is_pressed |= waiting > host->reader.ring_size / 4;
+    if (is_socketless && waiting > 0)
+      set->polled_until = now + POLLING_AFTER_ACTIVITY;
+  }
+}
+
 static void apply_in_time_order(struct host_set *set, uint64_t now);
 
 // The replay on a host's next connection will not tell of blocks that came and went on this one.
@@ -83,8 +111,7 @@ static void read_before_reconnection(struct host_set *set, struct host *host) {
   if (!host->process->has_successor)
     host->fate = PROCESS_RUNNING;
   uint64_t now = clock_now();
-  ARRAY_EACH(each, set->hosts)
-    host_begin_round(*each, now, set->previous_round);
+  begin_round(set, now);
   apply_in_time_order(set, now);
 }
 
@@ -144,7 +171,7 @@ static void sift_down(struct host_set *set, size_t i) {
 }
 
 static void apply_in_time_order(struct host_set *set, uint64_t now) {
-  ARRAY_EACH(host, set->hosts) {
+  ARRAY_EACH(host, set->active) {
     uint64_t time;
     if (host_next_time(*host, now, &time))
       ARRAY_ADD(set->queue, (struct host_step){time, *host});
@@ -169,9 +196,6 @@ static void remove_ended_hosts(struct host_set *set, uint64_t now) {
     struct host *host = *item;
     const struct process *process = host->process;
     if (process->state == PROCESS_RUNNING) {
-      host_note_losses(host);
-      host_check(host, now);
-      set->is_pressed |= host->fate != PROCESS_RUNNING;
       set->hosts.items[kept++] = host;
       continue;
     }
@@ -181,6 +205,19 @@ static void remove_ended_hosts(struct host_set *set, uint64_t now) {
     host_free(host);
   }
   set->hosts.count = kept;
+}
+
+static void end_round(struct host_set *set, uint64_t now) {
+  ARRAY_EACH(item, set->active) {
+    struct host *host = *item;
+    if (host->process->state == PROCESS_RUNNING) {
+      host_note_losses(host);
+      host_check(host, now);
+      set->is_pressed |= host->fate != PROCESS_RUNNING;
+    }
+  }
+  if (set->hosts.count != set->heap->running)
+    remove_ended_hosts(set, now);
 }
 
 static void update_awaited(struct host_set *set, uint64_t now) {
@@ -197,18 +234,9 @@ static void update_awaited(struct host_set *set, uint64_t now) {
 void host_set_drain(struct host_set *set) {
   uint64_t now = clock_now();
   loop_dispatch_urgent(set->loop); // learns of every start and death before `now`
-  set->is_pressed = set->has_socketless = false;
-  ARRAY_EACH(item, set->hosts) {
-    struct host *host = *item;
-    uint64_t waiting = host_begin_round(host, now, set->previous_round);
-    bool is_socketless = host->reader.socket_offset <= 0 || host->reader.socket.fd < 0;
-    set->has_socketless |= is_socketless;
-    set->is_pressed |= waiting > host->reader.ring_size / 4;
-    if (is_socketless && waiting > 0)
-      set->polled_until = now + POLLING_AFTER_ACTIVITY;
-  }
+  begin_round(set, now);
   apply_in_time_order(set, now);
-  remove_ended_hosts(set, now);
+  end_round(set, now);
   update_awaited(set, now);
   set->previous_round = now;
 }
@@ -229,6 +257,7 @@ void host_set_close(struct host_set *set) {
   ARRAY_EACH(host, set->hosts)
     host_free(*host);
   free(set->hosts.items);
+  free(set->active.items);
   free(set->awaited.items);
   free(set->queue.items);
   map_clear(&set->by_process);

@@ -22,6 +22,7 @@ struct host_set {
   struct loop *loop;
   struct heap *heap;
   ARRAY(struct host *) hosts;
+  ARRAY(struct host *) active; // those that take part in the current round
   struct map by_process;
   ARRAY(struct awaited_process) awaited;
   ARRAY(struct host_step) queue; // a binary heap, during a round

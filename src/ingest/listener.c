@@ -118,6 +118,11 @@ static void add_connection(struct listener *listener, int fd, const struct crede
     on_connection_ready(&connection->socket);
 }
 
+static void close_fork_socket(struct fork_socket *fork_socket) {
+  loop_close(fork_socket->listener->loop, &fork_socket->socket);
+  fork_socket->listener->has_closed_fork_socket = true;
+}
+
 static void on_fork_socket_ready(struct watcher *watcher) {
   struct fork_socket *fork_socket = OWNER_OF(watcher, struct fork_socket, socket);
   for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
@@ -131,7 +136,7 @@ static void on_fork_socket_ready(struct watcher *watcher) {
              "came when the collector had no descriptor left (see ulimit -n)");
     close_attachments(&attached);
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-      loop_close(fork_socket->listener->loop, watcher);
+      close_fork_socket(fork_socket);
     if (got <= 0)
       return;
   }
@@ -149,6 +154,8 @@ static void add_fork_socket(struct listener *listener, int fd, const struct cred
   if (loop_watch_urgent(listener->loop, &fork_socket->socket, fd, on_fork_socket_ready))
     on_fork_socket_ready(
         &fork_socket->socket); // children's events belong in the same round as their parent's
+  else
+    close_fork_socket(fork_socket);
 }
 
 static const char *reason_to_refuse(const struct pending_connection *connection) {
@@ -267,6 +274,9 @@ void listener_tidy(struct listener *listener, uint64_t now) {
   }
   listener->pending.count = kept;
 
+  if (!listener->has_closed_fork_socket)
+    return;
+  listener->has_closed_fork_socket = false;
   kept = 0;
   ARRAY_EACH(fork_socket, listener->fork_sockets) {
     if ((*fork_socket)->socket.fd >= 0)
@@ -290,7 +300,7 @@ void listener_close(struct listener *listener) {
   ARRAY_EACH(connection, listener->pending)
     loop_close(listener->loop, &(*connection)->socket);
   ARRAY_EACH(fork_socket, listener->fork_sockets)
-    loop_close(listener->loop, &(*fork_socket)->socket);
+    close_fork_socket(*fork_socket);
   listener_tidy(listener, 0);
   free(listener->pending.items);
   free(listener->fork_sockets.items);

@@ -20,7 +20,8 @@ struct listener {
   int spare_fd; // given up for a moment, to turn a connection away when there is no other
   ARRAY(struct pending_connection *) pending;
   ARRAY(struct fork_socket *) fork_sockets;
-  struct map refused_images; // only the keys matter
+  bool has_closed_fork_socket; // since it was last tidied
+  struct map refused_images;   // only the keys matter
 };
 
 // The first four fields are set. Takes over `socket`.

@@ -62,13 +62,35 @@ void stream_reader_close(struct stream_reader *reader) {
   reader->inbox = NULL;
 }
 
+static uint64_t count_losses(const struct wire_outbox *outbox) {
+  return atomic_load_explicit(&outbox->skipped, memory_order_relaxed) +
+         atomic_load_explicit(&outbox->lost, memory_order_relaxed) +
+         atomic_load_explicit(&outbox->unfollowed, memory_order_relaxed) +
+         atomic_load_explicit(&outbox->behind, memory_order_relaxed);
+}
+
+static void show_life(struct stream_reader *reader, uint64_t now) {
+  atomic_store_explicit(&reader->outbox->alive_at, now + (uint64_t)reader->clock_offset,
+                        memory_order_relaxed);
+}
+
+bool stream_reader_is_quiet(struct stream_reader *reader, uint64_t now) {
+  const struct wire_outbox *outbox = reader->outbox;
+  if (outbox == NULL || reader->socket.fd < 0 || reader->socket_is_ready || reader->is_behind ||
+      reader->start != reader->end || reader->problem != NULL)
+    return false;
+  show_life(reader, now);
+  return atomic_load_explicit(&outbox->written, memory_order_relaxed) == reader->received &&
+         count_losses(outbox) == reader->losses;
+}
+
 uint64_t stream_reader_begin_round(struct stream_reader *reader, uint64_t now) {
   struct wire_outbox *outbox = reader->outbox;
   reader->reads_left = READS_PER_ROUND;
   if (outbox == NULL)
     return 0;
-  atomic_store_explicit(&outbox->alive_at, now + (uint64_t)reader->clock_offset,
-                        memory_order_relaxed);
+  show_life(reader, now);
+  reader->losses = count_losses(outbox);
   // These pair with the releases in channel_end_replay and channel_write.
   reader->is_behind = atomic_load_explicit(&outbox->behind, memory_order_acquire) != 0;
   reader->target = atomic_load_explicit(&outbox->written, memory_order_acquire);

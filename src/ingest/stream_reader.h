@@ -16,6 +16,7 @@ struct stream_reader {
   struct wire_outbox *outbox; // NULL if the host has none
   size_t ring_size;
   uint64_t target; // how much had been written when the round began
+  uint64_t losses; // the sum of its counts of them then
   bool is_behind;  // the host was leaving events out then
 
   int64_t clock_offset; // set by the owner; taken off the times in records
@@ -36,6 +37,10 @@ void stream_reader_close(struct stream_reader *reader);
 // Notes how much there is to read, and tells the host that the collector is alive.
 // Returns the bytes waiting in the outbox.
 uint64_t stream_reader_begin_round(struct stream_reader *reader, uint64_t now);
+
+// Whether nothing at all has happened since the last round began. Tells the host that the collector
+// is alive all the same.
+bool stream_reader_is_quiet(struct stream_reader *reader, uint64_t now);
 
 // The next whole record of this round, with a good header, or NULL.
 const struct wire_header *stream_reader_peek(struct stream_reader *reader);
