@@ -1,14 +1,33 @@
-// Profiles to and from gzipped pprof.
+// Recordings to and from gzipped pprof, which holds one measure beside ALLOCATED and no timelines.
 #ifndef MODEL_PPROF_H
 #define MODEL_PPROF_H
 
-#include "src/model/profile.h"
+#include "src/model/recording.h"
+
+// Comments that start with these are read back as gaps.
+#define COMMENT_WARNING "warning: "
+#define COMMENT_LOST_EVENTS "lost events: "
+#define COMMENT_UNFOLLOWED "processes not followed: "
+// And these are passed over, since the rows and frames say the same.
+#define COMMENT_CUT_STACKS "cut stacks: "
+#define COMMENT_UNNAMED_JIT "unnamed generated code: "
+
+// All zeros but for `inuse` is a heap profile with no comments.
+struct pprof_options {
+  enum measure inuse;
+  bool is_of_mappings;     // the rows of mappings and thread stacks, in place of the heap's
+  bool defaults_to_allocs; // viewers show alloc_space first
+  bool has_no_duration;    // for scrapers, which take a profile that has one for a difference
+  const char *const *comments;
+  size_t comment_count;
+};
 
 // The caller frees the result.
-void *pprof_encode(const struct profile *profile, size_t *size);
+void *pprof_encode(const struct recording *recording, const struct pprof_options *options,
+                   size_t *size);
 
-// Takes any pprof heap profile, gzipped or not. On failure returns NULL, and in `*problem` the
-// cause, which the caller frees.
-struct profile *pprof_decode(const void *data, size_t size, char **problem);
+// Takes any pprof heap profile, gzipped or not. Its inuse values become both LIVE and AT_EXIT, of
+// running processes. On failure returns NULL, and in `*problem` the cause, which the caller frees.
+struct recording *pprof_decode(const void *data, size_t size, char **problem);
 
 #endif

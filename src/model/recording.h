@@ -1,70 +1,124 @@
-// All that is known about a run: its two profiles, and how they came to be.
-// docs/recording.md describes the file.
+// All that is known about a run. Every file, profile and report is made from one of these.
+// It owns its strings, which are never NULL, and are cleaned and interned on the way in: equal
+// texts have equal addresses.
 #ifndef MODEL_RECORDING_H
 #define MODEL_RECORDING_H
 
-#include "src/base/progress.h"
-#include "src/model/footprint.h"
-#include "src/model/history.h"
-#include "src/model/profile.h"
+#include "src/base/interner.h"
+#include "src/model/process.h"
+#include "src/model/row.h"
+#include "src/model/source_line.h"
 
-#define RECORDING_FILE "recording.json.gz"
-#define RECORDING_FORMAT "heapprof-recording"
-
-enum {
-  RECORDING_VERSION = 1,
-  // Past this many cohorts, ticks are lengthened by up to RECORDING_EXTRA_LEVELS.
-  RECORDING_COHORT_BUDGET = 1000000,
-  RECORDING_EXTRA_LEVELS = 2,
+// A binary. A frame's address in it is its ELF address minus `elf_start` plus `start`.
+struct module {
+  const char *path, *build_id;
+  const char *problem; // why it gives no names, such as "was replaced after it was loaded"
+  uint64_t start, size, elf_start;
+  bool is_executable;
 };
 
-// Strings belong to the recording's `live` profile.
-struct recorded_process {
-  int32_t pid;
-  const char *name, *command;
-  const char *ending; // "exited with status 0" and the like; NULL while it runs
-  uint64_t since;     // from the start of the recording until the process was first seen
-  uint64_t duration;
-  uint8_t level; // of its histories
-  int64_t interval, peak_bytes;
-  bool own_allocator; // so its blocks bypass the hooks
-  struct footprint footprint;
+enum frame_kind {
+  FRAME_NATIVE,
+  FRAME_JIT,         // in generated code
+  FRAME_INTERPRETED, // a line of a script
+  FRAME_LEFT_OUT,    // stands for the middle of a deep stack, or for many stacks together
+  FRAME_KIND_COUNT,
 };
 
-struct sample_history {
-  struct history *history; // NULL if nothing is known
-  uint32_t process;
+struct frame {
+  enum frame_kind kind;
+  uint32_t module; // index; NO_MODULE for none
+  uint64_t address;
+  bool is_unnamed;                 // its one line is made from its address
+  uint32_t line_count;             // at least 1
+  const struct source_line *lines; // innermost inlined function first
 };
+
+// A stack is its innermost frame, called from another stack, which has a lower index.
+struct stack {
+  uint32_t parent, frame;
+};
+
+// The first module and the first stack of every recording. The empty stack has no frame.
+enum { NO_MODULE = 0, EMPTY_STACK = 0 };
+
+// The name of the process that stands for all further names, and likewise of the thread.
+#define OTHER_NAME "other"
 
 struct recording {
-  struct profile *live;                   // as exit.pb.gz
-  struct profile *peak;                   // as peak.pb.gz; NULL if this was made from one profile
-  ARRAY(struct sample_history) histories; // none, or one for each sample of `live`
-  ARRAY(struct recorded_process) processes;
-  uint64_t duration, peak_time;
-  bool finished; // or else it is a checkpoint, and the run went on
+  struct interner strings;
+  ARRAY(struct module) modules;
+  ARRAY(struct frame) frames;
+  ARRAY(struct stack) stacks;
+  ARRAY(struct recorded_process) processes; // every row has one, even in an imported profile
+  ARRAY(struct row) rows;
+  ARRAY(struct gap) gaps;
+  ARRAY(const char *) comments; // of an imported profile, other than those that became gaps
+
+  uint64_t wall_time;           // of its end, in nanoseconds since 1970
+  uint64_t duration, peak_time; // from its start
+  int64_t interval;             // the largest among the processes; 0 if unknown
+  bool finished;                // or else it is a checkpoint, and the run went on
+  // An imported profile has neither timelines nor AT_PEAK, and some have no ALLOCATED.
+  bool has_timeline, has_allocated;
+
+  struct map known_modules, known_frames, known_stacks; // to indexes plus one
 };
 
-// Takes the profiles. With no `peak`, there is no timeline.
-struct recording *recording_new(struct profile *live, struct profile *peak);
+// Finished, with all measures and no rows.
+struct recording *recording_new(void);
 void recording_free(struct recording *recording);
 
-static inline bool recording_has_timeline(const struct recording *recording) {
-  return recording->peak != NULL;
+// The recording's own copy of `text`. NULL gives the empty string.
+const char *recording_intern(struct recording *recording, const char *text);
+
+// Each copies all that its argument points to, and returns an index. The first three add nothing
+// that the recording already has.
+uint32_t recording_add_module(struct recording *recording, const struct module *module);
+uint32_t recording_add_frame(struct recording *recording, const struct frame *frame);
+uint32_t recording_add_stack(struct recording *recording, uint32_t parent, uint32_t frame);
+uint32_t recording_add_process(struct recording *recording, const struct recorded_process *process);
+uint32_t recording_add_row(struct recording *recording, const struct row *row);
+void recording_add_gap(struct recording *recording, const struct gap *gap);
+
+// A frame with no code behind it. Its kind is FRAME_LEFT_OUT.
+uint32_t recording_add_placeholder(struct recording *recording, const char *name);
+#define OTHER_STACKS_FRAME "[smaller stacks]"
+#define HOLE_FRAME "[frames left out]"
+
+// A frame named after its address, as in "libc.so.6+0x9a1f3".
+uint32_t recording_add_unnamed_frame(struct recording *recording, enum frame_kind kind,
+                                     uint32_t module, uint64_t address);
+
+// Visits a stack and then each of its callers, through the declared index `at`.
+#define STACK_EACH(at, recording, stack)                                                           \
+  for (uint32_t at = (stack); (at) != EMPTY_STACK; (at) = (recording)->stacks.items[at].parent)
+
+static inline const struct frame *recording_frame(const struct recording *recording,
+                                                  uint32_t stack) {
+  return &recording->frames.items[recording->stacks.items[stack].frame];
 }
 
-// Brings each history to its process's level, within the budget. Call once all are added.
-void recording_align(struct recording *recording);
+static inline const struct recorded_process *row_process(const struct recording *recording,
+                                                         const struct row *row) {
+  return &recording->processes.items[row->process];
+}
 
-// Gzipped JSON, which the caller frees.
-void *recording_encode(const struct recording *recording, size_t *size);
+// Of the heap's rows. LIVE counts running processes only.
+struct amount recording_total(const struct recording *recording, enum measure measure);
 
-// Takes a recording or a pprof heap profile, gzipped or not. On failure returns NULL, and in
-// `*problem` the cause, which the caller frees.
-struct recording *recording_decode(const void *data, size_t size, struct progress *progress,
-                                   char **problem);
+// A row's part in that total.
+static inline struct amount row_amount(const struct recording *recording, const struct row *row,
+                                       enum measure measure) {
+  bool counts = measure != LIVE || process_is_running(row_process(recording, row));
+  return counts ? row->amounts[measure] : (struct amount){0, 0};
+}
 
-// Takes a file, or a folder that `run` or `collect` wrote. `*problem` is a whole message for `say`.
-struct recording *recording_load(const char *path, struct progress *progress, char **problem);
+// The sums of `count` over the gaps that mean each.
+int64_t recording_lost_events(const struct recording *recording);
+int64_t recording_unfollowed_processes(const struct recording *recording);
+
+// About what it takes in memory.
+size_t recording_memory(const struct recording *recording);
 
 #endif

@@ -1,0 +1,96 @@
+// One process image in a recording, from an exec or fork to the next exec or the end, and what
+// could not be recorded.
+#ifndef MODEL_PROCESS_H
+#define MODEL_PROCESS_H
+
+#include <sys/types.h>
+
+#include "src/base/memory.h"
+#include "src/base/rss.h"
+
+enum ending_kind {
+  ENDING_NONE,       // it still runs
+  ENDING_EXITED,     // `code` is its status
+  ENDING_SIGNALLED,  // `code` is the signal
+  ENDING_OOM_KILLED, // only probably, if `code` is unknown
+  ENDING_REPLACED,   // by exec: its heap is gone, not leaked
+  ENDING_DROPPED,    // by the collector; a gap says why
+  ENDING_UNKNOWN,    // it was killed or called _exit, or this is a sum of many
+  ENDING_KIND_COUNT,
+};
+
+enum { CODE_UNKNOWN = -1 };
+
+struct ending {
+  enum ending_kind how;
+  int code;
+};
+
+// The last reading in a tick. Its time is not rounded.
+struct rss_reading {
+  uint64_t time;
+  int64_t total;
+  int64_t anonymous; // RSS_UNKNOWN in a recording of format 1
+  int64_t swapped;
+  int64_t heap; // the live heap at that moment, with all that was inherited; or RSS_UNKNOWN
+};
+
+enum { RSS_UNKNOWN = -1 };
+
+// Times count from its `start`, as in its rows' timelines.
+struct recorded_process {
+  int32_t pid; // 0 for a sum of many processes, which has no times and no timelines
+  uid_t owner;
+  const char *name, *command;
+  bool is_command; // it has the pid that `run` started or `attach` was given
+  bool forked;     // it began with fork, not exec
+  struct ending ending;
+
+  int64_t start;          // from the start of the recording; negative if it began earlier
+  uint64_t observed_from; // before this, only the blocks that survived until then are known
+  uint64_t duration;
+  uint64_t tick; // the longest in its timelines
+
+  int64_t interval;                 // mean bytes between samples; 0 if unknown
+  int64_t peak_bytes, most_objects; // its own, with all that it inherited
+
+  struct rss rss; // at the last of its readings
+  int64_t most_anonymous;
+  ARRAY(struct rss_reading) readings; // oldest first
+};
+
+static inline bool process_is_running(const struct recorded_process *process) {
+  return process->ending.how == ENDING_NONE;
+}
+
+// Adds a reading that is no earlier than the others, and thins those out to one for each tick.
+void process_add_reading(struct recorded_process *process, struct rss_reading reading);
+
+enum gap_reason {
+  GAP_NOTED,          // an imported file has a warning, which is the `detail`
+  GAP_DROPPED,        // the collector stopped listening; `detail` completes "the process ..."
+  GAP_OUT_OF_DATE,    // `count` events are missing, and no replay has made up for them
+  GAP_LOST_EVENTS,    // `count` events never reached the process's ledger
+  GAP_SKIPPED_EVENTS, // `count` events were left out, and a replay has restored the live heap
+  GAP_LOST_CHILDREN,  // `count` forked children could not connect
+  GAP_LOST_AT_EXEC,   // it ran a program that never connected
+  GAP_NEVER_CONNECTED,
+  GAP_REFUSED,       // `count` connections; `detail` completes "the last one ..."
+  GAP_OWN_ALLOCATOR, // its blocks bypass the hooks; `count` is 0 if it was forked from such a one
+  GAP_NO_OUTBOX,
+  GAP_SHARED_PEAK,    // the peak is that of all users, of whom this recording shows one
+  GAP_EARLIER_BLOCKS, // blocks from before the attach are unknown
+  GAP_REASON_COUNT,
+};
+
+// What keeps the figures from being the whole truth. Only src/report puts these into words.
+struct gap {
+  enum gap_reason reason;
+  int32_t pid;
+  uid_t owner;
+  const char *name; // of the process; empty if the gap is of no one process
+  int64_t count;
+  const char *detail;
+};
+
+#endif

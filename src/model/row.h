@@ -1,0 +1,65 @@
+// The sums for one stack, thread, kind and size of block in one process. The live heap, every copy
+// of it and every file hold these same rows.
+#ifndef MODEL_ROW_H
+#define MODEL_ROW_H
+
+#include "src/model/timeline.h"
+
+// Estimates, in whole numbers, so that taking away all that was added leaves exactly zero.
+// Only a difference of two recordings has negative ones.
+struct amount {
+  int64_t objects, bytes;
+};
+
+static inline struct amount amount_plus(struct amount a, struct amount b) {
+  return (struct amount){a.objects + b.objects, a.bytes + b.bytes};
+}
+
+static inline struct amount amount_minus(struct amount a, struct amount b) {
+  return (struct amount){a.objects - b.objects, a.bytes - b.bytes};
+}
+
+static inline bool amount_is_zero(struct amount amount) {
+  return (amount.objects | amount.bytes) == 0;
+}
+
+// Files store these numbers, and those of the other enums in this folder: add at the end.
+enum row_kind {
+  ROW_HEAP,
+  ROW_POOL,           // a runtime's small objects
+  ROW_MAPPING,        // from here on, resident bytes, which are no part of the heap's totals
+  ROW_THREAD_STACK,   // under the stack that created the thread
+  ROW_RESIDENT_BLOCK, // of large blocks, which a ROW_HEAP counts by their size as well
+  ROW_KIND_COUNT,
+};
+
+// Why a stack does not reach its root, or has a hole.
+enum stack_cut { CUT_NONE, CUT_TOO_DEEP, CUT_UNKNOWN_CODE, CUT_BAD_FRAME, CUT_COUNT };
+
+// A block that several processes hold through fork counts in one of them at a time: in the one
+// that allocated it, and once that has freed it or ended, in an `inherited` row of another.
+enum measure {
+  ALLOCATED, // since the process began
+  LIVE,      // now; in a process that has ended, at its end. The timeline is of this
+  AT_PEAK,   // when the total of all running processes was highest
+  AT_EXIT,   // as LIVE, but an ended process holds nothing that it only inherited
+  MEASURE_COUNT,
+};
+
+struct row {
+  uint32_t process, stack; // indexes
+  const char *thread;      // its name, or empty
+  int64_t block_size;      // exact for a stack's first few sizes, then a size class; 0 if mixed
+  uint8_t kind;            // enum row_kind
+  uint8_t cut;             // enum stack_cut
+  uint8_t entry;           // enum wire_entry: the allocation function that was called, or 0
+  bool inherited;          // allocated before the process was forked
+  struct amount amounts[MEASURE_COUNT];
+  struct timeline *timeline; // a reference
+};
+
+static inline bool row_is_heap(const struct row *row) {
+  return row->kind <= ROW_POOL;
+}
+
+#endif
