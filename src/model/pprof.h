@@ -26,8 +26,9 @@ struct pprof_options {
 void *pprof_encode(const struct recording *recording, const struct pprof_options *options,
                    size_t *size);
 
-// Takes any pprof heap profile, gzipped or not. Its inuse values become both LIVE and AT_EXIT, of
-// running processes. On failure returns NULL, and in `*problem` the cause, which the caller frees.
+// Takes any pprof heap profile, gzipped or not. Each sample becomes a row, in order, whose inuse
+// values are both LIVE and AT_EXIT. On failure returns NULL, and in `*problem` the cause, which the
+// caller frees.
 struct recording *pprof_decode(const void *data, size_t size, char **problem);
 
 #endif

@@ -1,38 +1,22 @@
-#include <limits.h>
 #include <profile.pb-c.h>
-#include <stdio.h>
 
 #include "src/base/gzip.h"
-#include "src/base/text.h"
 #include "src/common/hash.h"
-#include "src/model/arena.h"
+#include "src/model/limits.h"
+#include "src/model/merge.h"
+#include "src/model/messages.h"
 #include "src/model/pprof.h"
-
-// A small file can describe a huge profile, so the parsed size and the frames have limits too.
-#define PARSED_LIMIT ((size_t)2 << 30)
-#define FRAME_LIMIT UINT64_C(200000000)
-// Keeps every sum and difference of values within 64 bits.
-#define TOTAL_LIMIT (UINT64_C(1) << 61)
+#include "src/model/pprof_names.h"
 
 struct decoder {
-  struct arena arena;
-  bool too_large;
   const Pprof__Profile *in;
-  struct profile *out;
-  const char **strings;
-  int columns[PROFILE_VALUE_COUNT];          // where each value is in a sample, or -1
+  struct recording *out;
+  struct map processes;
+  int columns[PPROF_VALUE_COUNT];            // where each value is in a sample, or -1
   struct map mappings, functions, locations; // from id to index plus one
-  uint64_t frames, totals[PROFILE_VALUE_COUNT];
+  bool is_ours;
   char *problem;
 };
-
-static void *allocate(void *context, size_t size) {
-  struct decoder *decoder = context;
-  decoder->too_large |= size > PARSED_LIMIT || decoder->arena.total + size > PARSED_LIMIT;
-  return decoder->too_large ? NULL : arena_alloc(&decoder->arena, size, 1);
-}
-
-static void keep(__attribute__((unused)) void *context, __attribute__((unused)) void *memory) {}
 
 static void damaged(struct decoder *decoder, const char *how) {
   if (decoder->problem == NULL)
@@ -41,7 +25,7 @@ static void damaged(struct decoder *decoder, const char *how) {
 
 static const char *string(struct decoder *decoder, int64_t index) {
   if ((uint64_t)index < decoder->in->n_strings)
-    return decoder->strings[index];
+    return decoder->in->strings[index];
   damaged(decoder, "a name is missing from the string table");
   return "";
 }
@@ -53,139 +37,171 @@ static void define_id(struct decoder *decoder, struct map *ids, uint64_t id, siz
     map_add(ids, hash_mix(id), (void *)(index + 1));
 }
 
-// The index plus one, or 0.
-static uint32_t find_id(struct decoder *decoder, const struct map *ids, uint64_t id) {
+static bool find_id(struct decoder *decoder, const struct map *ids, uint64_t id, uint32_t *index) {
   uintptr_t found = (uintptr_t)map_find(ids, hash_mix(id), NULL, NULL);
   if (found == 0)
     damaged(decoder, "it refers to a frame that it does not hold");
-  return (uint32_t)found;
+  else
+    *index = (uint32_t)found - 1;
+  return found != 0;
+}
+
+// What follows `prefix`, or NULL.
+static const char *after(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static void decode_comment(struct decoder *decoder, const char *comment) {
+  const char *rest;
+  struct gap gap = {.reason = GAP_NOTED};
+  if ((rest = after(comment, COMMENT_WARNING)) != NULL)
+    gap.detail = rest;
+  else if ((rest = after(comment, COMMENT_LOST_EVENTS)) != NULL)
+    gap = (struct gap){.reason = GAP_LOST_EVENTS, .count = strtoll(rest, NULL, 10)};
+  else if ((rest = after(comment, COMMENT_UNFOLLOWED)) != NULL)
+    gap = (struct gap){.reason = GAP_LOST_CHILDREN, .count = strtoll(rest, NULL, 10)};
+  else if (after(comment, COMMENT_CUT_STACKS) == NULL &&
+           after(comment, COMMENT_UNNAMED_JIT) == NULL)
+    ARRAY_ADD(decoder->out->comments, recording_intern(decoder->out, comment));
+  decoder->is_ours |= gap.reason == GAP_LOST_EVENTS;
+  if (gap.detail != NULL || gap.count > 0)
+    recording_add_gap(decoder->out, &gap);
 }
 
 static void decode_header(struct decoder *decoder) {
   // tcmalloc's profiles call what is live "objects" and "space".
-  static const char *const aliases[PROFILE_VALUE_COUNT] = {"alloc_objects", "alloc_space",
-                                                           "objects", "space"};
+  static const char *const aliases[PPROF_VALUE_COUNT] = {"alloc_objects", "alloc_space", "objects",
+                                                         "space"};
   const Pprof__Profile *in = decoder->in;
-  for (int value = 0; value < PROFILE_VALUE_COUNT; value++) {
+  struct recording *out = decoder->out;
+  for (int value = 0; value < PPROF_VALUE_COUNT; value++) {
     decoder->columns[value] = -1;
     for (size_t i = 0; i < in->n_sample_types; i++) {
       const char *type = string(decoder, in->sample_types[i]->type);
-      if (strcmp(type, profile_value_names[value]) == 0 || strcmp(type, aliases[value]) == 0)
+      if (strcmp(type, pprof_value_names[value]) == 0 || strcmp(type, aliases[value]) == 0)
         decoder->columns[value] = (int)i;
     }
-    if (strcmp(string(decoder, in->default_sample_type), profile_value_names[value]) == 0)
-      decoder->out->default_value = value;
   }
   if (decoder->problem == NULL && decoder->columns[INUSE_SPACE] < 0)
     decoder->problem = must_format("it is a profile of %.40s, not of the live heap",
                                    string(decoder, in->sample_types[in->n_sample_types - 1]->type));
-  decoder->out->period = in->period;
-  decoder->out->time_nanos = in->time_nanos;
-  decoder->out->duration_nanos = in->duration_nanos;
+  out->has_timeline = false;
+  out->has_allocated = decoder->columns[ALLOC_SPACE] >= 0;
+  out->interval = in->period > 0 && in->period <= BYTES_LIMIT ? in->period : 0;
+  out->wall_time = in->time_nanos > 0 ? (uint64_t)in->time_nanos : 0;
+  out->duration = in->duration_nanos > 0 ? min_u64((uint64_t)in->duration_nanos, TIME_LIMIT) : 0;
   for (size_t i = 0; i < in->n_comments; i++)
-    ARRAY_ADD(decoder->out->comments, string(decoder, in->comments[i]));
+    decode_comment(decoder, string(decoder, in->comments[i]));
 }
 
-static void decode_mapping(struct decoder *decoder, const Pprof__Mapping *in) {
-  struct profile_mapping mapping = {in->start, in->limit, in->file_offset,
-                                    string(decoder, in->path), string(decoder, in->build_id)};
-  define_id(decoder, &decoder->mappings, in->id, profile_add_mapping(decoder->out, &mapping));
-}
-
-static const char *name_by_address(struct decoder *decoder, const struct profile_location *at) {
-  char name[NAME_MAX + 32];
-  if (at->mapping == 0) {
-    snprintf(name, sizeof name, "0x%lx", at->address);
-  } else {
-    const struct profile_mapping *module = &decoder->out->mappings.items[at->mapping - 1];
-    snprintf(name, sizeof name, "%.*s+0x%lx", NAME_MAX, basename(module->path),
-             at->address - module->start + module->file_offset);
-  }
-  return profile_intern(decoder->out, name);
+// pprof has only the convention that the first mapping is the program's.
+static void decode_mapping(struct decoder *decoder, const Pprof__Mapping *in, bool is_first) {
+  const char *path = string(decoder, in->path);
+  struct module module = {.path = path,
+                          .build_id = string(decoder, in->build_id),
+                          .start = in->start,
+                          .size = in->limit - in->start,
+                          .elf_start = in->file_offset,
+                          .is_executable = (is_first || *path == '/') && !strstr(path, ".so")};
+  define_id(decoder, &decoder->mappings, in->id, recording_add_module(decoder->out, &module));
 }
 
 static struct source_line decode_line(struct decoder *decoder, const Pprof__Line *in) {
-  uint32_t index = find_id(decoder, &decoder->functions, in->function_id);
-  if (index == 0)
-    return (struct source_line){0};
-  const Pprof__Function *function = decoder->in->functions[index - 1];
+  uint32_t index;
+  if (!find_id(decoder, &decoder->functions, in->function_id, &index))
+    return (struct source_line){"", "", "", 0};
+  const Pprof__Function *function = decoder->in->functions[index];
   return (struct source_line){
       string(decoder, function->name ? function->name : function->system_name),
       string(decoder, function->system_name ? function->system_name : function->name),
       string(decoder, function->file), (int)in->line};
 }
 
-// Every location gets at least one line, and every line a name.
+// Of a frame in a profile that heapprof wrote.
+static enum frame_kind kind_of(const struct frame *frame) {
+  const char *name = frame->lines[0].function;
+  if (frame->module != NO_MODULE)
+    return FRAME_NATIVE;
+  if (strcmp(name, OTHER_STACKS_FRAME) == 0 || strcmp(name, HOLE_FRAME) == 0)
+    return FRAME_LEFT_OUT;
+  return frame->address == 0 ? FRAME_INTERPRETED : FRAME_JIT;
+}
+
 static void decode_location(struct decoder *decoder, const Pprof__Location *in) {
   struct source_line *lines = must_alloc(in->n_lines, sizeof *lines);
-  struct profile_location location = {in->address, 0, max_u64(in->n_lines, 1), lines};
+  struct frame frame = {.address = in->address, .lines = lines};
   if (in->mapping_id != 0)
-    location.mapping = find_id(decoder, &decoder->mappings, in->mapping_id);
-  for (size_t i = 0; i < location.line_count; i++) {
-    if (i < in->n_lines)
-      lines[i] = decode_line(decoder, in->lines[i]);
-    if (lines[i].function == NULL || *lines[i].function == '\0')
-      lines[i].function = name_by_address(decoder, &location);
+    find_id(decoder, &decoder->mappings, in->mapping_id, &frame.module);
+  for (size_t i = 0; i < in->n_lines; i++) {
+    lines[frame.line_count] = decode_line(decoder, in->lines[i]);
+    frame.line_count += *lines[frame.line_count].function != '\0';
   }
-  define_id(decoder, &decoder->locations, in->id, profile_add_location(decoder->out, &location));
+  if (frame.line_count > 0 && decoder->is_ours) {
+    frame.kind = kind_of(&frame);
+    frame.is_unnamed = *lines[0].file == '\0' && strstr(lines[0].function, "+0x") != NULL;
+  }
+  define_id(decoder, &decoder->locations, in->id,
+            frame.line_count > 0
+                ? recording_add_frame(decoder->out, &frame)
+                : recording_add_unnamed_frame(decoder->out, frame.kind, frame.module, in->address));
   free(lines);
 }
 
-static void decode_label(struct decoder *decoder, const Pprof__Label *in,
-                         struct profile_sample *sample) {
-  const char *key = string(decoder, in->key), *text = string(decoder, in->text);
-  if (strcmp(key, "pid") == 0)
-    sample->pid = (int32_t)in->number;
-  else if (strcmp(key, "bytes") == 0)
-    sample->block_size = in->number;
-  else if (strcmp(key, "process") == 0)
-    sample->process = text;
-  else if (strcmp(key, "thread") == 0)
-    sample->thread = text;
-  else if (strcmp(key, "cut") == 0)
-    sample->cut = text;
-  else if (strcmp(key, "inherited") == 0)
-    sample->inherited = strcmp(text, "true") == 0;
+static enum stack_cut cut_named(const char *name) {
+  enum stack_cut cut = CUT_NONE;
+  while (cut < CUT_BAD_FRAME && strcmp(name, pprof_cut_names[cut]) != 0)
+    cut++;
+  return cut;
 }
 
-static void decode_values(struct decoder *decoder, const Pprof__Sample *in, int64_t *values) {
+static void decode_labels(struct decoder *decoder, const Pprof__Sample *in, struct row *row) {
+  struct recorded_process process = {.interval = decoder->out->interval};
+  for (size_t i = 0; i < in->n_labels; i++) {
+    const Pprof__Label *label = in->labels[i];
+    const char *key = string(decoder, label->key), *text = string(decoder, label->text);
+    if (strcmp(key, "pid") == 0)
+      process.pid = (int32_t)label->number;
+    else if (strcmp(key, "process") == 0)
+      process.name = text;
+    else if (strcmp(key, "bytes") == 0)
+      row->block_size = label->number;
+    else if (strcmp(key, "thread") == 0)
+      row->thread = text;
+    else if (strcmp(key, "cut") == 0)
+      row->cut = cut_named(text);
+    else if (strcmp(key, "inherited") == 0)
+      row->inherited = strcmp(text, "true") == 0;
+    else if (strcmp(key, "kind") == 0 && strcmp(text, pprof_kind_names[ROW_POOL]) == 0)
+      row->kind = ROW_POOL; // a profile of mappings is read like any other
+  }
+  row->process = process_find_or_add(decoder->out, &decoder->processes, &process);
+}
+
+static void decode_sample(struct decoder *decoder, const Pprof__Sample *in) {
   if (in->n_values != decoder->in->n_sample_types) {
     damaged(decoder, "a sample has the wrong number of values");
     return;
   }
-  for (int i = 0; i < PROFILE_VALUE_COUNT; i++) {
+  int64_t values[PPROF_VALUE_COUNT];
+  for (int i = 0; i < PPROF_VALUE_COUNT; i++)
     values[i] = decoder->columns[i] < 0 ? 0 : in->values[decoder->columns[i]];
-    decoder->totals[i] += values[i] < 0 ? -(uint64_t)values[i] : (uint64_t)values[i];
-    if (decoder->totals[i] > TOTAL_LIMIT)
-      damaged(decoder, "its values add up to more than 2 EiB");
-  }
-}
-
-static void decode_sample(struct decoder *decoder, const Pprof__Sample *in) {
-  uint32_t *locations = must_alloc(in->n_location_ids, sizeof *locations);
-  struct profile_sample sample = {.locations = locations, .depth = in->n_location_ids};
-  decode_values(decoder, in, sample.values);
-  for (size_t i = 0; i < in->n_labels; i++)
-    decode_label(decoder, in->labels[i], &sample);
-  for (size_t i = 0; i < in->n_location_ids; i++) {
-    locations[i] = find_id(decoder, &decoder->locations, in->location_ids[i]) - 1;
-    if (decoder->problem != NULL)
-      break;
-    if ((decoder->frames += decoder->out->locations.items[locations[i]].line_count) > FRAME_LIMIT)
-      decoder->problem = must_format("its stacks have over %lu frames, the limit", FRAME_LIMIT);
-  }
-  profile_add_sample(decoder->out, &sample);
-  free(locations);
+  struct row row = {0};
+  row.amounts[ALLOCATED] = (struct amount){values[ALLOC_OBJECTS], values[ALLOC_SPACE]};
+  row.amounts[LIVE] = (struct amount){values[INUSE_OBJECTS], values[INUSE_SPACE]};
+  row.amounts[AT_EXIT] = row.amounts[LIVE];
+  decode_labels(decoder, in, &row);
+  uint32_t frame;
+  for (size_t i = in->n_location_ids; i-- > 0 && decoder->out->stacks.count <= STACK_LIMIT;)
+    if (find_id(decoder, &decoder->locations, in->location_ids[i], &frame))
+      row.stack = recording_add_stack(decoder->out, row.stack, frame);
+  recording_add_row(decoder->out, &row);
 }
 
 static void decode_tables(struct decoder *decoder) {
   const Pprof__Profile *in = decoder->in;
-  decoder->strings = arena_alloc(&decoder->arena, in->n_strings, sizeof *decoder->strings);
-  for (size_t i = 0; i < in->n_strings; i++)
-    decoder->strings[i] = profile_intern(decoder->out, in->strings[i]);
   decode_header(decoder);
   for (size_t i = 0; i < in->n_mappings && decoder->problem == NULL; i++)
-    decode_mapping(decoder, in->mappings[i]);
+    decode_mapping(decoder, in->mappings[i], i == 0);
   for (size_t i = 0; i < in->n_functions && decoder->problem == NULL; i++)
     define_id(decoder, &decoder->functions, in->functions[i]->id, i);
   for (size_t i = 0; i < in->n_locations && decoder->problem == NULL; i++)
@@ -194,30 +210,26 @@ static void decode_tables(struct decoder *decoder) {
     decode_sample(decoder, in->samples[i]);
 }
 
-struct profile *pprof_decode(const void *data, size_t size, char **problem) {
+struct recording *pprof_decode(const void *data, size_t size, char **problem) {
   uint8_t *raw = gzip_unpack(data, size, &size, problem);
   if (raw == NULL)
     return NULL;
-  struct decoder decoder = {.out = profile_new()};
-  decoder.in = pprof__profile__unpack(&(ProtobufCAllocator){allocate, keep, &decoder}, size, raw);
+  struct messages messages = {0};
+  struct decoder decoder = {.out = recording_new()};
+  decoder.in = messages_parse(&messages, &pprof__profile__descriptor, raw, size, &decoder.problem);
   if (size == 0)
     decoder.problem = must_copy_text("it is empty");
-  else if (decoder.too_large)
-    decoder.problem = must_format("reading it would take over %s of memory, the limit",
-                                  format_size(PARSED_LIMIT).text);
-  else if (decoder.in == NULL || decoder.in->n_sample_types == 0)
-    decoder.problem = must_copy_text("it is not a pprof profile, or only part of one");
-  else
+  else if (decoder.in != NULL && decoder.in->n_sample_types > 0)
     decode_tables(&decoder);
+  else if (decoder.problem == NULL)
+    decoder.problem = must_copy_text("it is not a pprof profile, or only part of one");
 
+  map_clear(&decoder.processes);
   map_clear(&decoder.mappings);
   map_clear(&decoder.functions);
   map_clear(&decoder.locations);
-  arena_clear(&decoder.arena);
+  messages_free(&messages);
   free(raw);
-  if (decoder.problem == NULL)
-    return decoder.out;
   *problem = decoder.problem;
-  profile_free(decoder.out);
-  return NULL;
+  return recording_if_sound(decoder.out, problem);
 }

@@ -2,39 +2,38 @@
 
 #include "src/base/gzip.h"
 #include "src/common/hash.h"
-#include "src/model/arena.h"
+#include "src/model/messages.h"
 #include "src/model/pprof.h"
+#include "src/model/pprof_names.h"
 
-enum { MAX_LABELS = 6, SAMPLES_AT_ONCE = 256 };
+enum { MOST_LABELS = 7, SAMPLES_AT_ONCE = 256 };
 
-struct encoder {
-  struct arena arena;
-  ARRAY(char *) strings;
-  ARRAY(Pprof__Function *) functions;
-  struct map string_indexes, known_functions;
-  ARRAY(uint8_t) bytes;
+// The modules or frames that are in use, in the order of their ids, which count from 1.
+struct numbering {
+  uint32_t *ids;
+  ARRAY(uint32_t) used;
 };
 
-// The last argument is protobuf-c's initialiser for `type`.
-#define MESSAGE(encoder, type, ...)                                                                \
-  memcpy(arena_alloc(&(encoder)->arena, 1, sizeof(type)), &(type)__VA_ARGS__, sizeof(type))
+struct encoder {
+  const struct recording *in;
+  const struct pprof_options *options;
+  struct messages messages;
+  struct interner strings;
+  struct numbering modules, frames;
+  ARRAY(Pprof__Function *) functions;
+  struct map known_functions;
+};
 
-static void *pointers(struct encoder *encoder, size_t count) {
-  return arena_alloc(&encoder->arena, count, sizeof(void *));
+static uint32_t id_of(struct numbering *numbering, uint32_t index) {
+  if (numbering->ids[index] == 0) {
+    ARRAY_ADD(numbering->used, index);
+    numbering->ids[index] = (uint32_t)numbering->used.count;
+  }
+  return numbering->ids[index];
 }
 
-// A profile's strings are interned, so the address stands for the text.
 static int64_t string(struct encoder *encoder, const char *text) {
-  if (text == NULL || *text == '\0')
-    return 0;
-  uint64_t hash = hash_mix((uintptr_t)text);
-  uintptr_t index = (uintptr_t)map_find(&encoder->string_indexes, hash, NULL, NULL);
-  if (index == 0) {
-    index = encoder->strings.count;
-    ARRAY_ADD(encoder->strings, (char *)text);
-    map_add(&encoder->string_indexes, hash, (void *)index);
-  }
-  return (int64_t)index;
+  return intern_id(&encoder->strings, text);
 }
 
 static bool same_function(const void *item, const void *key) {
@@ -52,7 +51,7 @@ static uint64_t function_id(struct encoder *encoder, const struct source_line *l
   Pprof__Function *function = map_find(&encoder->known_functions, hash, same_function, &key);
   if (function == NULL) {
     key.id = encoder->functions.count + 1;
-    function = arena_alloc(&encoder->arena, 1, sizeof *function);
+    function = messages_alloc(&encoder->messages, 1, sizeof *function);
     *function = key;
     ARRAY_ADD(encoder->functions, function);
     map_add(&encoder->known_functions, hash, function);
@@ -61,19 +60,19 @@ static uint64_t function_id(struct encoder *encoder, const struct source_line *l
 }
 
 static Pprof__ValueType *encode_type(struct encoder *encoder, const char *type, const char *unit) {
-  Pprof__ValueType *out = MESSAGE(encoder, Pprof__ValueType, PPROF__VALUE_TYPE__INIT);
+  Pprof__ValueType *out = message_new(&encoder->messages, &pprof__value_type__descriptor);
   out->type = string(encoder, type);
   out->unit = string(encoder, unit);
   return out;
 }
 
-static Pprof__Mapping *encode_mapping(struct encoder *encoder, const struct profile_mapping *in,
-                                      uint64_t id) {
-  Pprof__Mapping *out = MESSAGE(encoder, Pprof__Mapping, PPROF__MAPPING__INIT);
-  out->id = id;
+static Pprof__Mapping *encode_mapping(struct encoder *encoder, uint32_t index) {
+  const struct module *in = &encoder->in->modules.items[index];
+  Pprof__Mapping *out = message_new(&encoder->messages, &pprof__mapping__descriptor);
+  out->id = id_of(&encoder->modules, index);
   out->start = in->start;
-  out->limit = in->limit;
-  out->file_offset = in->file_offset;
+  out->limit = in->start + in->size;
+  out->file_offset = in->elf_start;
   out->path = string(encoder, in->path);
   out->build_id = string(encoder, in->build_id);
   // We found all that there is to find, so pprof must not look for the binary.
@@ -81,115 +80,154 @@ static Pprof__Mapping *encode_mapping(struct encoder *encoder, const struct prof
   return out;
 }
 
-static Pprof__Location *encode_location(struct encoder *encoder, const struct profile_location *in,
-                                        uint64_t id) {
-  Pprof__Location *out = MESSAGE(encoder, Pprof__Location, PPROF__LOCATION__INIT);
-  out->id = id;
-  out->mapping_id = in->mapping;
+static Pprof__Location *encode_location(struct encoder *encoder, uint32_t index) {
+  const struct frame *in = &encoder->in->frames.items[index];
+  Pprof__Location *out = message_new(&encoder->messages, &pprof__location__descriptor);
+  out->id = id_of(&encoder->frames, index);
+  out->mapping_id = in->module == NO_MODULE ? 0 : id_of(&encoder->modules, in->module);
   out->address = in->address;
-  out->lines = pointers(encoder, out->n_lines = in->line_count);
+  MESSAGE_RESERVE(&encoder->messages, out, lines, in->line_count);
   for (uint32_t i = 0; i < in->line_count; i++) {
-    out->lines[i] = MESSAGE(encoder, Pprof__Line, PPROF__LINE__INIT);
-    out->lines[i]->function_id = function_id(encoder, &in->lines[i]);
-    out->lines[i]->line = in->lines[i].line;
+    Pprof__Line *line = message_new(&encoder->messages, &pprof__line__descriptor);
+    line->function_id = function_id(encoder, &in->lines[i]);
+    line->line = in->lines[i].line;
+    MESSAGE_APPEND(out, lines, line);
   }
   return out;
 }
 
 static void add_label(struct encoder *encoder, Pprof__Sample *sample, const char *key,
                       const char *text, int64_t number) {
-  if (text == NULL && number == 0)
+  if (*text == '\0' && number == 0)
     return;
-  Pprof__Label *label = MESSAGE(encoder, Pprof__Label, PPROF__LABEL__INIT);
+  Pprof__Label *label = message_new(&encoder->messages, &pprof__label__descriptor);
   label->key = string(encoder, key);
   label->text = string(encoder, text);
   label->number = number;
-  sample->labels[sample->n_labels++] = label;
+  MESSAGE_APPEND(sample, labels, label);
 }
 
-static Pprof__Sample *encode_sample(struct encoder *encoder, const struct profile_sample *in) {
-  Pprof__Sample *out = MESSAGE(encoder, Pprof__Sample, PPROF__SAMPLE__INIT);
-  out->n_values = PROFILE_VALUE_COUNT;
-  out->values = (int64_t *)in->values;
-  out->n_location_ids = in->depth;
-  out->location_ids = arena_alloc(&encoder->arena, in->depth, sizeof *out->location_ids);
-  for (uint32_t i = 0; i < in->depth; i++)
-    out->location_ids[i] = in->locations[i] + 1;
-  out->labels = pointers(encoder, MAX_LABELS);
-  add_label(encoder, out, "pid", NULL, in->pid);
-  add_label(encoder, out, "bytes", NULL, in->block_size);
-  add_label(encoder, out, "process", in->process, 0);
-  add_label(encoder, out, "thread", in->thread, 0);
-  add_label(encoder, out, "cut", in->cut, 0);
-  add_label(encoder, out, "inherited", in->inherited ? "true" : NULL, 0);
+static bool is_included(const struct encoder *encoder, const struct row *row) {
+  bool is_mapped = row->kind == ROW_MAPPING || row->kind == ROW_THREAD_STACK;
+  return (encoder->options->is_of_mappings ? is_mapped : row_is_heap(row)) &&
+         !(amount_is_zero(row->amounts[ALLOCATED]) &&
+           amount_is_zero(row_amount(encoder->in, row, encoder->options->inuse)));
+}
+
+static Pprof__Sample *encode_sample(struct encoder *encoder, const struct row *row) {
+  const struct recording *in = encoder->in;
+  Pprof__Sample *out = message_new(&encoder->messages, &pprof__sample__descriptor);
+  struct amount amounts[] = {row->amounts[ALLOCATED], row_amount(in, row, encoder->options->inuse)};
+  MESSAGE_RESERVE(&encoder->messages, out, values, PPROF_VALUE_COUNT);
+  for (size_t i = 0; i < COUNT_OF(amounts); i++) {
+    MESSAGE_APPEND(out, values, amounts[i].objects);
+    MESSAGE_APPEND(out, values, amounts[i].bytes);
+  }
+  size_t depth = 0;
+  STACK_EACH(at, in, row->stack)
+  depth++;
+  MESSAGE_RESERVE(&encoder->messages, out, location_ids, depth);
+  STACK_EACH(at, in, row->stack)
+  MESSAGE_APPEND(out, location_ids, id_of(&encoder->frames, in->stacks.items[at].frame));
+  MESSAGE_RESERVE(&encoder->messages, out, labels, MOST_LABELS);
+  add_label(encoder, out, "pid", "", row_process(in, row)->pid);
+  add_label(encoder, out, "bytes", "", row->block_size);
+  add_label(encoder, out, "process", row_process(in, row)->name, 0);
+  add_label(encoder, out, "thread", row->thread, 0);
+  add_label(encoder, out, "cut", pprof_cut_names[row->cut], 0);
+  add_label(encoder, out, "inherited", row->inherited ? "true" : "", 0);
+  add_label(encoder, out, "kind", pprof_kind_names[row->kind], 0);
   return out;
 }
 
-static void encode_header(struct encoder *encoder, const struct profile *in, Pprof__Profile *out) {
-  out->sample_types = pointers(encoder, out->n_sample_types = PROFILE_VALUE_COUNT);
-  for (int i = 0; i < PROFILE_VALUE_COUNT; i++) {
-    const char *unit = i == ALLOC_SPACE || i == INUSE_SPACE ? "bytes" : "count";
-    out->sample_types[i] = encode_type(encoder, profile_value_names[i], unit);
+static void pack_samples(struct encoder *encoder) {
+  const struct recording *in = encoder->in;
+  for (size_t next = 0; next < in->rows.count;) {
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    MESSAGE_RESERVE(&encoder->messages, &part, samples, SAMPLES_AT_ONCE);
+    for (; next < in->rows.count && part.n_samples < SAMPLES_AT_ONCE; next++)
+      if (is_included(encoder, &in->rows.items[next]))
+        MESSAGE_APPEND(&part, samples, encode_sample(encoder, &in->rows.items[next]));
+    messages_pack(&encoder->messages, &part.base);
   }
-  out->default_sample_type = string(encoder, profile_value_names[in->default_value]);
-  out->period_type = encode_type(encoder, "space", "bytes");
-  out->period = in->period;
-  out->time_nanos = in->time_nanos;
-  out->duration_nanos = in->duration_nanos;
-  out->comments = arena_alloc(&encoder->arena, in->comments.count, sizeof *out->comments);
-  ARRAY_EACH(comment, in->comments)
-    out->comments[out->n_comments++] = string(encoder, *comment);
 }
 
-static void encode_tables(struct encoder *encoder, const struct profile *in, Pprof__Profile *out) {
+// pprof takes the first mapping for the program's: give it the one behind the most bytes.
+static void number_main_module(struct encoder *encoder) {
+  const struct recording *in = encoder->in;
+  uint32_t best = NO_MODULE;
+  int64_t most = INT64_MIN;
+  ARRAY_EACH(row, in->rows) {
+    int64_t bytes = row_amount(in, row, encoder->options->inuse).bytes;
+    STACK_EACH(at, in, bytes > most && is_included(encoder, row) ? row->stack : EMPTY_STACK) {
+      if (in->modules.items[recording_frame(in, at)->module].is_executable) {
+        best = recording_frame(in, at)->module;
+        most = bytes;
+      }
+    }
+  }
+  if (best != NO_MODULE)
+    id_of(&encoder->modules, best);
+}
+
+static void encode_header(struct encoder *encoder, Pprof__Profile *out) {
+  const struct recording *in = encoder->in;
+  const struct pprof_options *options = encoder->options;
+  MESSAGE_RESERVE(&encoder->messages, out, sample_types, PPROF_VALUE_COUNT);
+  for (int i = 0; i < PPROF_VALUE_COUNT; i++) {
+    const char *unit = i == ALLOC_SPACE || i == INUSE_SPACE ? "bytes" : "count";
+    MESSAGE_APPEND(out, sample_types, encode_type(encoder, pprof_value_names[i], unit));
+  }
+  out->default_sample_type =
+      string(encoder, pprof_value_names[options->defaults_to_allocs ? ALLOC_SPACE : INUSE_SPACE]);
+  out->period_type = encode_type(encoder, "space", "bytes");
+  out->period = in->interval;
+  uint64_t duration = options->inuse == AT_PEAK ? in->peak_time : in->duration;
+  out->time_nanos = (int64_t)(in->wall_time - (in->duration - duration));
+  out->duration_nanos = options->has_no_duration ? 0 : (int64_t)duration;
+  MESSAGE_RESERVE(&encoder->messages, out, comments, options->comment_count);
+  for (size_t i = 0; i < options->comment_count; i++)
+    MESSAGE_APPEND(out, comments, string(encoder, options->comments[i]));
+}
+
+static void encode_tables(struct encoder *encoder, Pprof__Profile *out) {
+  MESSAGE_RESERVE(&encoder->messages, out, locations, encoder->frames.used.count);
+  ARRAY_EACH(frame, encoder->frames.used)
+    MESSAGE_APPEND(out, locations, encode_location(encoder, *frame));
   // Given no mapping, pprof makes one up and asks for its binary.
-  static const struct profile_mapping placeholder;
-  out->mappings = pointers(encoder, out->n_mappings = max_u64(in->mappings.count, 1));
-  for (size_t i = 0; i < out->n_mappings; i++)
-    out->mappings[i] =
-        encode_mapping(encoder, in->mappings.count ? &in->mappings.items[i] : &placeholder, i + 1);
-  out->locations = pointers(encoder, out->n_locations = in->locations.count);
-  for (size_t i = 0; i < out->n_locations; i++)
-    out->locations[i] = encode_location(encoder, &in->locations.items[i], i + 1);
+  if (encoder->modules.used.count == 0)
+    id_of(&encoder->modules, NO_MODULE);
+  MESSAGE_RESERVE(&encoder->messages, out, mappings, encoder->modules.used.count);
+  ARRAY_EACH(module, encoder->modules.used)
+    MESSAGE_APPEND(out, mappings, encode_mapping(encoder, *module));
   out->functions = encoder->functions.items;
   out->n_functions = encoder->functions.count;
-  out->strings = encoder->strings.items;
-  out->n_strings = encoder->strings.count;
+  MESSAGE_RESERVE(&encoder->messages, out, strings, interner_count(&encoder->strings));
+  for (uint32_t id = 0; id < interner_count(&encoder->strings); id++)
+    MESSAGE_APPEND(out, strings, (char *)interner_text(&encoder->strings, id));
 }
 
-static void append(struct encoder *encoder, const Pprof__Profile *message) {
-  ARRAY_RESERVE(encoder->bytes, encoder->bytes.count + pprof__profile__get_packed_size(message));
-  encoder->bytes.count +=
-      pprof__profile__pack(message, encoder->bytes.items + encoder->bytes.count);
-  arena_clear(&encoder->arena);
-}
+void *pprof_encode(const struct recording *recording, const struct pprof_options *options,
+                   size_t *size) {
+  struct encoder encoder = {.in = recording,
+                            .options = options,
+                            .modules.ids = must_alloc(recording->modules.count, sizeof(uint32_t)),
+                            .frames.ids = must_alloc(recording->frames.count, sizeof(uint32_t))};
+  number_main_module(&encoder);
+  pack_samples(&encoder);
+  Pprof__Profile rest = PPROF__PROFILE__INIT;
+  encode_header(&encoder, &rest);
+  encode_tables(&encoder, &rest);
+  messages_pack(&encoder.messages, &rest.base);
+  void *file = gzip_pack(encoder.messages.packed.items, encoder.messages.packed.count, size);
 
-// Messages laid end to end read as one, and a sample takes ten times its packed size until packed.
-static void append_samples(struct encoder *encoder, const struct profile *in) {
-  for (size_t first = 0; first < in->samples.count; first += SAMPLES_AT_ONCE) {
-    Pprof__Profile part = PPROF__PROFILE__INIT;
-    part.n_samples = min_u64(in->samples.count - first, SAMPLES_AT_ONCE);
-    part.samples = pointers(encoder, part.n_samples);
-    for (size_t i = 0; i < part.n_samples; i++)
-      part.samples[i] = encode_sample(encoder, &in->samples.items[first + i]);
-    append(encoder, &part);
-  }
-}
-
-void *pprof_encode(const struct profile *profile, size_t *size) {
-  struct encoder encoder = {0};
-  ARRAY_ADD(encoder.strings, (char *)"");
-  append_samples(&encoder, profile);
-  Pprof__Profile message = PPROF__PROFILE__INIT;
-  encode_header(&encoder, profile, &message);
-  encode_tables(&encoder, profile, &message);
-  append(&encoder, &message);
-  void *packed = gzip_pack(encoder.bytes.items, encoder.bytes.count, size);
-
-  map_clear(&encoder.string_indexes);
+  messages_free(&encoder.messages);
+  interner_clear(&encoder.strings);
   map_clear(&encoder.known_functions);
-  free(encoder.strings.items);
   free(encoder.functions.items);
-  free(encoder.bytes.items);
-  return packed;
+  free(encoder.modules.ids);
+  free(encoder.modules.used.items);
+  free(encoder.frames.ids);
+  free(encoder.frames.used.items);
+  return file;
 }

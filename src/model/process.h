@@ -26,7 +26,7 @@ struct ending {
   int code;
 };
 
-// The last reading in a tick. Its time is not rounded.
+// Its time is not rounded.
 struct rss_reading {
   uint64_t time;
   int64_t total;
@@ -63,7 +63,8 @@ static inline bool process_is_running(const struct recorded_process *process) {
   return process->ending.how == ENDING_NONE;
 }
 
-// Adds a reading that is no earlier than the others, and thins those out to one for each tick.
+// Adds a reading that is no earlier than the others, and now and then thins those out to the last
+// of each tick.
 void process_add_reading(struct recorded_process *process, struct rss_reading reading);
 
 enum gap_reason {

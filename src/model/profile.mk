@@ -1,12 +1,12 @@
-# protoc-c runs on this machine and writes portable C, so the same rule serves a cross build.
-PPROF_SCHEMA := $(BUILD)/generated/profile.pb-c
-GENERATED_HEADERS += $(PPROF_SCHEMA).h
-COLLECTOR_OBJECTS += $(PPROF_SCHEMA).o
+# protoc-c runs on this machine and writes portable C, so the same rules serve a cross build.
+SCHEMAS := $(patsubst src/model/%.proto,$(BUILD)/generated/%.pb-c,$(wildcard src/model/*.proto))
+GENERATED_HEADERS += $(SCHEMAS:%=%.h)
+COLLECTOR_OBJECTS += $(SCHEMAS:%=%.o)
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: src/model/%.proto \
     | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
-$(PPROF_SCHEMA).o: $(PPROF_SCHEMA).c $(PPROF_SCHEMA).h $(BUILD)/flags
+$(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h $(BUILD)/flags
 	$(COMPILE) -c $< -o $@

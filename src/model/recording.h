@@ -69,6 +69,9 @@ struct recording {
 struct recording *recording_new(void);
 void recording_free(struct recording *recording);
 
+// Copies the times, the interval and the flags.
+void recording_copy_header(struct recording *to, const struct recording *from);
+
 // The recording's own copy of `text`. NULL gives the empty string.
 const char *recording_intern(struct recording *recording, const char *text);
 
@@ -85,6 +88,9 @@ void recording_add_gap(struct recording *recording, const struct gap *gap);
 uint32_t recording_add_placeholder(struct recording *recording, const char *name);
 #define OTHER_STACKS_FRAME "[smaller stacks]"
 #define HOLE_FRAME "[frames left out]"
+
+// The stack of that one frame.
+uint32_t recording_other_stacks(struct recording *recording);
 
 // A frame named after its address, as in "libc.so.6+0x9a1f3".
 uint32_t recording_add_unnamed_frame(struct recording *recording, enum frame_kind kind,

@@ -58,6 +58,15 @@ struct row {
   struct timeline *timeline; // a reference
 };
 
+// The same amounts under `stack`, without the labels that would keep it apart from others there.
+static inline struct row row_among_others(const struct row *row, uint32_t stack) {
+  struct row other = *row;
+  other.stack = stack;
+  other.thread = "";
+  other.block_size = other.cut = other.entry = 0;
+  return other;
+}
+
 static inline bool row_is_heap(const struct row *row) {
   return row->kind <= ROW_POOL;
 }

@@ -23,7 +23,10 @@ struct ending_text {
 };
 struct ending_text ending_text(struct ending ending);
 
-// Gzipped pprof, with the counts of the gaps and their warnings as its first comments.
+// The counts of the gaps, their warnings, and the recording's own comments.
+sentence_list profile_comments(const struct recording *recording, enum measure shown);
+
+// Gzipped pprof, with those comments.
 void *report_pprof(const struct recording *recording, struct pprof_options options, size_t *size);
 
 #endif

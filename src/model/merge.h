@@ -1,0 +1,65 @@
+// Adds rows to a recording, summing those that have the same labels.
+#ifndef MODEL_MERGE_H
+#define MODEL_MERGE_H
+
+#include "src/model/recording.h"
+
+// A process that ended long ago loses its pid, and idle rows their sizes. Only totals that are kept
+// by name therefore do not move from one row to another.
+enum detail {
+  DETAIL_ALL,
+  DETAIL_NO_TIMELINES,
+  DETAIL_ALLOCATED_BY_NAME, // ALLOCATED keeps only its stack and the name of its process
+  DETAIL_BY_NAME,           // and so does every other measure
+};
+
+struct merge {
+  struct recording *into;
+  enum detail detail; // may change between calls
+  struct map rows, processes;
+  ARRAY(uint32_t) sums; // for each process: the one that sums up its name, plus one, or 0
+};
+
+// Sums up any rows of `into` that have the same labels. Its rows are the merge's until the end.
+struct merge merge_begin(struct recording *into, enum detail detail);
+
+// Also removes the rows that are all zeros.
+void merge_end(struct merge *merge);
+
+// The index of the same process, which is added if it is new. One that has ended is not the same as
+// when it ran, so that a difference shows what it gave back.
+uint32_t process_find_or_add(struct recording *into, struct map *known,
+                             const struct recorded_process *process);
+
+static inline uint32_t merge_process(struct merge *merge, const struct recorded_process *process) {
+  return process_find_or_add(merge->into, &merge->processes, process);
+}
+
+// Its indexes are those of `into`.
+void merge_row(struct merge *merge, const struct row *row);
+
+// Brings the rows of another recording over, with their stacks. Start with `from` set.
+struct transfer {
+  const struct recording *from;
+  uint32_t *stacks, *frames; // their indexes in `into`, plus one, or 0
+};
+
+uint32_t transfer_stack(struct transfer *transfer, struct recording *into, uint32_t stack);
+void transfer_end(struct transfer *transfer);
+
+// All zeros adds everything.
+struct merge_part {
+  bool is_of_one_owner;
+  uid_t owner;
+  unsigned left_out; // a bit for each measure
+  bool subtracts;    // and then brings no gaps
+};
+
+void merge_recording(struct merge *merge, const struct recording *from,
+                     const struct merge_part *part);
+
+// Keeps the `count` rows that have the largest share of any measure, and sums the others under
+// OTHER_STACKS_FRAME, for each process. The result has no frame that it does not use.
+struct recording *recording_largest_rows(const struct recording *recording, size_t count);
+
+#endif
