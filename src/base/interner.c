@@ -40,6 +40,12 @@ const char *intern(struct interner *interner, const char *text) {
   return interner_text(interner, intern_id(interner, text));
 }
 
+const char *interner_find(const struct interner *interner, const char *text) {
+  const struct interned *entry =
+      map_find(&interner->by_text, hash_bytes(text, strlen(text)), has_text, text);
+  return entry != NULL ? entry->text : *text == '\0' ? interner_text(interner, 0) : NULL;
+}
+
 const char *intern_and_free(struct interner *interner, char *text) {
   const char *copy = intern(interner, text);
   free(text);

@@ -16,7 +16,10 @@ struct interner {
 // The interner's copy of `text`, which lasts until it is cleared. Equal texts give one address.
 const char *intern(struct interner *interner, const char *text);
 
-// The same for an allocated `text`, which it frees.
+// NULL if it has no such text.
+const char *interner_find(const struct interner *interner, const char *text);
+
+// As intern, for an allocated `text`, which it frees.
 const char *intern_and_free(struct interner *interner, char *text);
 
 // Ids count up in the order in which their strings first came.

@@ -52,9 +52,6 @@ void family_note_end(struct process *process) {
 
 void family_leave(struct process *process) {
   struct family *family = process->family;
-  if (family == NULL)
-    return;
-  process->family = NULL;
   if (!remove_member(&family->ended, process))
     remove_member(&family->running, process);
   if (family->running.members.count + family->ended.members.count == 0) {
@@ -68,7 +65,7 @@ void family_leave(struct process *process) {
 struct search {
   const struct process *asker;
   const struct sample *sample;
-  unsigned roles;
+  unsigned flags;
 };
 
 static struct holder look_in(struct process *process, const struct search *search) {
@@ -76,7 +73,7 @@ static struct holder look_in(struct process *process, const struct search *searc
                             ? NULL
                             : sample_map_find(&process->samples, search->sample->address);
   bool matches = twin != NULL && twin->time == search->sample->time &&
-                 (twin->roles & search->roles) == search->roles;
+                 (twin->flags & search->flags) == search->flags;
   return (struct holder){process, matches ? twin : NULL};
 }
 
@@ -92,7 +89,7 @@ static size_t first_that_may_hold(const struct member_list *list, uint64_t block
   return low;
 }
 
-// Of a shell's thousands of ended children, the one that keeps a block is the first to have had it.
+// A shell has thousands of ended children, of which few can have had a given block.
 static struct holder search_list(struct member_list *list, const struct search *search) {
   struct holder holder = look_in(list->latest_found, search);
   size_t i = holder.sample == NULL ? first_that_may_hold(list, search->sample->time) : SIZE_MAX;
@@ -104,12 +101,8 @@ static struct holder search_list(struct member_list *list, const struct search *
 }
 
 struct holder family_find_holder(struct process *process, const struct sample *sample,
-                                 enum holder_kind kind, unsigned roles) {
-  struct search search = {process, sample, roles};
-  struct holder holder = {NULL, NULL};
-  if (process->family != NULL && kind != ENDED_HOLDER)
-    holder = search_list(&process->family->running, &search);
-  if (process->family != NULL && kind != RUNNING_HOLDER && holder.sample == NULL)
-    holder = search_list(&process->family->ended, &search);
-  return holder;
+                                 enum holder_kind kind, unsigned flags) {
+  struct family *family = process->family;
+  return search_list(kind == RUNNING_HOLDER ? &family->running : &family->ended,
+                     &(struct search){process, sample, flags});
 }

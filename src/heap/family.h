@@ -8,15 +8,15 @@ void family_join(struct process *process, uint64_t family_id);
 void family_note_end(struct process *process);
 void family_leave(struct process *process);
 
-enum holder_kind { ANY_HOLDER, RUNNING_HOLDER, ENDED_HOLDER };
+enum holder_kind { RUNNING_HOLDER, ENDED_HOLDER };
 
 struct holder {
   struct process *process;
   struct sample *sample; // NULL if none was found
 };
 
-// Another process that holds the same block, with all of `roles`.
+// Another process that holds the same block, with all of `flags`.
 struct holder family_find_holder(struct process *process, const struct sample *sample,
-                                 enum holder_kind kind, unsigned roles);
+                                 enum holder_kind kind, unsigned flags);
 
 #endif

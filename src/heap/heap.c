@@ -4,18 +4,23 @@
 
 #include "src/base/clock.h"
 #include "src/common/hash.h"
+#include "src/heap/budget.h"
 #include "src/heap/family.h"
-#include "src/heap/holdings.h"
+#include "src/heap/ownership.h"
 
 // Long enough for the hello of a child, or of a next image, that is still on its way.
 #define SETTLING_TIME (5 * SECOND)
+// A dropped process runs on, and is refused for as long as it is remembered.
+#define DROPPED_TIME (3600 * SECOND)
+// Long enough to learn of an OOM kill, and to take the snapshot of all that the process held.
+#define TRIMMING_TIME (250 * MILLISECOND)
 
-enum { MOST_SUMMED_NAMES = 256, MOST_ABSENTEES = 4096 };
+enum { MOST_UNPROFILED = 4096 };
 
-struct heap *heap_new(struct binary_store *binaries, uint64_t process_memory_limit) {
+struct heap *heap_new(uint64_t process_memory_limit) {
   struct heap *heap = NEW(struct heap);
-  heap->store.binaries = binaries;
   heap->process_memory_limit = process_memory_limit;
+  heap->history_budget = HISTORY_BUDGET;
   heap->start_time = clock_now();
   return heap;
 }
@@ -40,16 +45,53 @@ static void forget_pid(struct process *process) {
   map_remove(&process->heap->latest_by_pid, hash_mix((uint32_t)process->pid), process);
 }
 
-static struct absentee *find_absentee(const struct heap *heap, int32_t pid) {
-  ARRAY_EACH(absentee, heap->absentees)
-    if (absentee->pid == pid)
-      return absentee;
+struct process *heap_find_parent(const struct process *child) {
+  struct process *parent =
+      map_find(&child->heap->by_image, hash_mix(child->parent_image), NULL, NULL);
+  bool is_parent = child->parent_image != 0 && parent != NULL && parent->owner == child->owner &&
+                   parent->identity.start_time < child->identity.start_time;
+  return is_parent ? parent : NULL;
+}
+
+static struct unprofiled_process *find_unprofiled(const struct heap *heap, int32_t pid) {
+  ARRAY_EACH(process, heap->unprofiled)
+    if (process->pid == pid)
+      return process;
   return NULL;
 }
 
-void heap_note_absentee(struct heap *heap, const struct absentee *absentee) {
-  if (heap->absentees.count < MOST_ABSENTEES && find_absentee(heap, absentee->pid) == NULL)
-    ARRAY_ADD(heap->absentees, *absentee);
+void heap_note_unprofiled(struct heap *heap, const struct unprofiled_process *process) {
+  if (heap->unprofiled.count < MOST_UNPROFILED && find_unprofiled(heap, process->pid) == NULL)
+    ARRAY_ADD(heap->unprofiled, *process);
+}
+
+// Of the time before there was a collector, only the blocks that survived it are known.
+static void set_start(struct process *process) {
+  uint64_t now = clock_now(), start = min_u64(process->identity.start_time, now);
+  bool is_seen_from_start = start >= process->heap->start_time && now - start < SECOND;
+  process->recorded.start = (int64_t)(start - process->heap->start_time);
+  process->recorded.observed_from = is_seen_from_start ? 0 : now - start;
+}
+
+// A host's clock is not trusted to be ours.
+uint64_t process_elapsed(struct process *process, uint64_t time) {
+  uint64_t start = process->heap->start_time + (uint64_t)process->recorded.start;
+  uint64_t span = time - min_u64(start, time);
+  if (span > process->horizon)
+    process->horizon = clock_now() - start;
+  return min_u64(span, process->horizon);
+}
+
+void process_note_rss(struct process *process, const struct rss *rss, uint64_t now) {
+  struct recorded_process *recorded = &process->recorded;
+  recorded->rss = *rss;
+  if (rss->anonymous > recorded->most_anonymous)
+    recorded->most_anonymous = rss->anonymous;
+  process_add_reading(recorded, (struct rss_reading){.time = process_elapsed(process, now),
+                                                     .total = rss_total(rss),
+                                                     .anonymous = rss->anonymous,
+                                                     .swapped = rss->swapped,
+                                                     .heap = process->held.now.bytes});
 }
 
 struct process *heap_add_process(struct heap *heap, const struct wire_hello *hello,
@@ -66,22 +108,23 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
       .forked = hello->flags & WIRE_HELLO_FORKED,
       .wait_status = -1,
       .blind = {.own_allocator = hello->flags & WIRE_HELLO_OWN_ALLOCATOR},
-      .clock = hello->start_time,
-      .chronicle = chronicle_begin(hello->start_time, heap->start_time),
+      .clock = identity->start_time,
   };
   memcpy(process->command, hello->command, sizeof process->command - 1);
   choose_name(process, hello);
+  set_start(process);
   family_join(process, hello->family);
 
-  struct absentee *absentee = find_absentee(heap, identity->pid);
-  if (absentee != NULL)
-    *absentee = heap->absentees.items[--heap->absentees.count];
+  struct unprofiled_process *unprofiled = find_unprofiled(heap, identity->pid);
+  if (unprofiled != NULL)
+    *unprofiled = heap->unprofiled.items[--heap->unprofiled.count];
   struct process *latest = heap_find_pid(heap, process->pid);
   if (latest == NULL || latest->identity.start_time <= identity->start_time) {
     if (latest != NULL)
       forget_pid(latest);
     map_add(&heap->latest_by_pid, hash_mix((uint32_t)process->pid), process);
   }
+  map_add(&heap->by_image, hash_mix(process->image), process);
   ARRAY_ADD(heap->processes, process);
   heap->running++;
   heap->images_seen++;
@@ -90,151 +133,78 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
 
 static void drop_stream_state(struct process *process) {
   ARRAY_EACH(module, process->modules)
-    code_release(&process->heap->store, module->code);
+    code_release(&process->heap->tree, module->code);
   free(process->modules.items);
-  free(process->sites_by_id.items);
   memset(&process->modules, 0, sizeof process->modules);
-  memset(&process->sites_by_id, 0, sizeof process->sites_by_id);
+  sites_forget_ids(process);
 }
 
 void heap_end_process(struct process *process, enum process_state state, uint64_t now) {
-  struct heap *heap = process->heap;
-  if (state == PROCESS_REPLACED)
-    holdings_release_all(process);
-  if (process->state != PROCESS_RUNNING) {
-    process->state = state;
-    return;
+  if (process->state == PROCESS_RUNNING) {
+    ownership_end(process, state);
+    process->end_time = now;
+    drop_stream_state(process);
+    process->heap->running--;
   }
-  process->state = state;
-  process->end_time = now;
-  holdings_freeze(process);
-  // Each child of a shell holds a copy of its whole heap, and they come by the thousand.
-  if (process->forked && process->shares_samples)
-    holdings_thin_out(process, false);
-  drop_stream_state(process);
-  ARRAY_ADD(heap->settling, process);
-  heap->running--;
-  heap->ended++;
+  if ((process->state = state) == PROCESS_REPLACED)
+    ownership_drop_all(process);
 }
 
 static void free_process(struct process *process) {
   forget_pid(process);
+  map_remove(&process->heap->by_image, hash_mix(process->image), process);
   family_leave(process);
   drop_stream_state(process);
   sample_map_clear(&process->samples);
-  tally_set_filter(&process->tallies, &process->heap->store, NULL, NULL);
-  code_release(&process->heap->store, process->generated_code);
-  free(process->chronicle.footprint.rss.items);
+  rows_clear(process);
+  code_release(&process->heap->tree, process->generated_code);
+  free(process->recorded.readings.items);
   free(process);
 }
 
-// Takes back the mark that settle puts on tallies that samples still point to.
-static bool still_counts(struct tally *tally, void *heap) {
-  bool has_samples = tally->scratch.objects != 0;
-  tally->scratch.objects = 0;
-  return has_samples || tally->allocated.objects != 0 || tally->kept.objects != 0 ||
-         gauge_at_peak(&tally->charged, &((struct heap *)heap)->charged).objects != 0;
+bool process_may_retire(const struct process *process, uint64_t now) {
+  uint64_t wait = process->blind.dropped != NULL ? DROPPED_TIME : SETTLING_TIME;
+  return process->state != PROCESS_RUNNING && now > process->end_time + wait;
 }
 
-// Returns true once the process has nothing more to do with its family.
-static bool settle(struct process *process, bool is_settled) {
-  bool still_shares = holdings_thin_out(process, is_settled);
-  const struct sample *sample;
-  SAMPLE_EACH(sample, &process->samples)
-    sample->tally->scratch.objects = 1;
-  tally_set_filter(&process->tallies, &process->heap->store, still_counts, process->heap);
-  if (!still_shares)
-    family_leave(process);
-  return !still_shares;
-}
-
-static struct process *sum_for(struct heap *heap, const struct process *ended) {
-  size_t sums = heap->processes.count - heap->running - heap->ended;
-  const char *name = ended->name;
-  for (int attempt = 0; attempt < 2; attempt++) {
-    for (struct process **sum = heap->processes.items; sum < heap->processes.items + sums; sum++)
-      if ((*sum)->owner == ended->owner && strcmp((*sum)->name, name) == 0)
-        return *sum;
-    name = sums < MOST_SUMMED_NAMES ? name : SHARED_SUM_NAME;
-  }
-  struct process sum = {
-      .heap = heap, .owner = ended->owner, .state = PROCESS_ENDED, .wait_status = -1};
-  snprintf(sum.name, sizeof sum.name, "%s", name);
-  // The sums stand first, so that they are quick to search.
-  ARRAY_ADD(heap->processes, NULL);
-  struct process **place = heap->processes.items + sums;
-  memmove(place + 1, place, (heap->processes.count - 1 - sums) * sizeof *place);
-  return *place = must_copy(&sum, sizeof sum);
-}
-
-static void add_to_sum(struct process *sum, const struct process *ended) {
-  const struct total *total = &sum->heap->charged;
-  ARRAY_EACH(item, ended->tallies.all) {
-    const struct tally *from = *item;
-    struct site *site = tally_set_site(&sum->tallies, from->site->stack);
-    struct tally *to =
-        tally_set_get(&sum->tallies, site, from->block_size, ended->interval, from->inherited);
-    to->allocated = amount_plus(to->allocated, from->allocated);
-    to->kept = amount_plus(to->kept, from->kept);
-    gauge_save(&to->charged, total);
-    to->charged.saved = amount_plus(to->charged.saved, gauge_at_peak(&from->charged, total));
-    to->freed_time = from->freed_time;
-  }
-  sum->interval = max_u64(sum->interval, ended->interval);
-  sum->blind.skipped += ended->blind.skipped;
-  sum->blind.lost += ended->blind.lost;
-  sum->blind.unfollowed += ended->blind.unfollowed;
-  sum->blind.unfollowed += ended->state == PROCESS_REPLACED && !ended->has_successor;
-  sum->blind.out_of_date |= ended->blind.out_of_date;
-  sum->blind.own_allocator |= ended->blind.own_allocator;
-  if (ended->blind.dropped != NULL)
-    sum->blind.dropped = ended->blind.dropped;
-}
-
-static void sum_up_oldest(struct heap *heap) {
-  size_t i = heap->processes.count - heap->running - heap->ended;
-  while (heap->ended > ENDED_PROCESSES_KEPT && i < heap->processes.count) {
-    struct process *ended = heap->processes.items[i];
-    if (ended->family != NULL) {
-      i++;
-      continue;
+void heap_retire(struct heap *heap, uint64_t now) {
+  size_t kept = 0;
+  ARRAY_EACH(item, heap->processes) {
+    struct process *process = *item;
+    if (process_may_retire(process, now)) {
+      heap->lost_by_retired += process->blind.skipped + process->blind.lost;
+      free_process(process);
+    } else {
+      heap->processes.items[kept++] = process;
     }
-    struct process **place = heap->processes.items + i;
-    memmove(place, place + 1, (--heap->processes.count - i) * sizeof *place);
-    heap->ended--;
-    add_to_sum(sum_for(heap, ended), ended);
-    free_process(ended);
-    i = max_u64(i, heap->processes.count - heap->running - heap->ended);
   }
+  heap->processes.count = kept;
 }
 
 void heap_tidy(struct heap *heap, uint64_t now) {
   if (heap->pins > 0)
     return;
-  size_t kept = 0;
-  ARRAY_EACH(item, heap->settling) {
+  ARRAY_EACH(item, heap->processes) {
     struct process *process = *item;
-    bool is_due = now > max_u64(process->end_time, process->settled_time) + SETTLING_TIME;
-    // The tallies of what a child only inherited need not wait that long.
-    bool is_fresh_copy = process->settled_time == 0 && process->forked && process->shares_samples;
-    if (is_due || is_fresh_copy)
-      process->settled_time = now;
-    if (!(is_due || is_fresh_copy) || !settle(process, is_due))
-      heap->settling.items[kept++] = process;
+    if (process->state == PROCESS_RUNNING) {
+      budget_check_process(process);
+    } else if (!process->is_trimmed && now > process->end_time + TRIMMING_TIME) {
+      process->is_trimmed = true;
+      budget_trim_ended(process);
+    }
   }
-  heap->settling.count = kept;
-  sum_up_oldest(heap);
+  budget_check_heap(heap);
 }
 
 void heap_free(struct heap *heap) {
   ARRAY_EACH(process, heap->processes)
     free_process(*process);
   free(heap->processes.items);
-  free(heap->settling.items);
-  free(heap->absentees.items);
+  free(heap->unprofiled.items);
   map_clear(&heap->latest_by_pid);
+  map_clear(&heap->by_image);
   map_clear(&heap->families);
-  map_clear(&heap->store.codes);
-  map_clear(&heap->store.stacks);
+  map_clear(&heap->tree.codes);
+  map_clear(&heap->tree.calls);
   free(heap);
 }

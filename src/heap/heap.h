@@ -1,4 +1,5 @@
-// The live heap of every process that a collector has heard from. For the draining thread only.
+// The live heap of every running process, and of those that ended moments ago. For the draining
+// thread only.
 #ifndef HEAP_HEAP_H
 #define HEAP_HEAP_H
 
@@ -9,37 +10,39 @@
 // An image that has not said hello this long after its exec is not going to.
 #define SUCCESSOR_WAIT SECOND
 
-// Older ended processes are summed up by name.
-enum { ENDED_PROCESSES_KEPT = 4096 };
-
-// The name of their sum, once there are too many names.
-#define SHARED_SUM_NAME "other"
-
 // A process that should have connected.
-struct absentee {
+struct unprofiled_process {
   int32_t pid;
   char name[WIRE_NAME_SIZE];
 };
 
 struct heap {
-  struct stack_store store;
-  uint64_t process_memory_limit; // of the collector's memory
+  struct call_tree tree;
   uint64_t start_time;
-  struct total charged; // all running processes, with each inherited block once
+  int32_t command_pid;      // 0 if there is no command
+  struct peak_counter live; // all running processes, with each inherited block once
+  struct amount allocated;  // by all processes, ever
 
   ARRAY(struct process *) processes; // oldest first
-  size_t running, ended;             // `ended` leaves out the summed-up entries
-  struct map latest_by_pid, families;
-  ARRAY(struct process *) settling; // ended, with their samples still in memory
+  size_t running;
+  struct map latest_by_pid, by_image, families;
 
-  size_t pins; // while there are any, no process or tally is freed or changes its index
+  uint64_t process_memory_limit; // of the collector's memory
+  size_t history_budget, rows_memory, memory_after_folding;
+
+  size_t pins; // while there are any, no process, site or row is freed or changes its index
   uint64_t images_seen, events;
-  uint64_t refused; // processes that were turned away
+  uint64_t lost_by_retired; // events
+  uint64_t refused;         // processes that were turned away
   const char *refusal;
-  ARRAY(struct absentee) absentees;
+  ARRAY(struct unprofiled_process) unprofiled;
+
+  // Not the heap's to use: they are here for whoever fills it or copies it.
+  struct binary_store *binaries;
+  struct retired_processes *retired;
 };
 
-struct heap *heap_new(struct binary_store *binaries, uint64_t process_memory_limit);
+struct heap *heap_new(uint64_t process_memory_limit);
 void heap_free(struct heap *heap);
 
 // `hello` has been checked.
@@ -49,13 +52,22 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
 // The image with this pid that started last, or NULL.
 struct process *heap_find_pid(const struct heap *heap, int32_t pid);
 
-// Once for each pid, up to a limit. It is taken back if the process connects after all.
-void heap_note_absentee(struct heap *heap, const struct absentee *absentee);
+// The image that `child` was forked from, or NULL.
+struct process *heap_find_parent(const struct process *child);
 
-// An ended process may still turn out to have been replaced, for a few seconds.
+// Once for each pid, up to a limit. It is taken back if the process connects after all.
+void heap_note_unprofiled(struct heap *heap, const struct unprofiled_process *process);
+
+// An ended process may still turn out to have been replaced, until it retires.
 void heap_end_process(struct process *process, enum process_state state, uint64_t now);
 
-// Frees what ended processes no longer need. Call now and then.
+// Whether nothing more can be learnt of a process, so that it may leave the heap.
+bool process_may_retire(const struct process *process, uint64_t now);
+
+// Frees those processes. Copy them first. The heap must have no pins.
+void heap_retire(struct heap *heap, uint64_t now);
+
+// Keeps to the memory budgets. Call after each round of events.
 void heap_tidy(struct heap *heap, uint64_t now);
 
 #endif

@@ -2,9 +2,9 @@
 #ifndef HEAP_PROCESS_H
 #define HEAP_PROCESS_H
 
-#include "src/heap/chronicle.h"
+#include "src/base/identity.h"
+#include "src/heap/rows.h"
 #include "src/heap/sample_map.h"
-#include "src/heap/tally.h"
 
 enum process_state {
   PROCESS_RUNNING,
@@ -19,54 +19,64 @@ struct loaded_module {
   uint64_t start, end;
 };
 
-// What keeps a process's figures from being the whole truth.
+// What keeps a process's figures from being the whole truth. A copy turns these into gaps.
 struct blind_spots {
   uint64_t skipped;    // events left out while no collector was reading
   uint64_t lost;       // events that the host could not even note down
   uint64_t unfollowed; // forked children that could not connect
   bool out_of_date;    // events are missing, and no replay has yet made up for them
   bool own_allocator, without_outbox;
-  const char *dropped;     // why the collector stopped listening; a string literal
-  uint64_t most_anonymous; // the highest anonymous RSS seen
+  const char *dropped; // why the collector stopped listening; a string literal
 };
 
 struct process {
   struct heap *heap;
-  struct family *family; // NULL once its samples can no longer matter to another process
+  struct family *family;
   struct host_identity identity;
   uid_t owner;        // who may read its profile
-  int32_t pid;        // for labels; 0 in an entry that sums up many ended processes
+  int32_t pid;        // for labels
   uint64_t pid_inode; // tells two processes with one pid apart; 0 if the kernel cannot
   uint64_t image, parent_image, interval;
   bool forked;
   char name[PROCESS_NAME_SIZE], command[WIRE_COMMAND_SIZE];
 
   enum process_state state;
-  uint64_t end_time;     // when the collector found out
-  uint64_t settled_time; // when its samples were last thinned out
+  uint64_t end_time; // when the collector found out
   bool exited_normally, has_successor, oom_killed;
   int wait_status; // -1 if unknown
   struct blind_spots blind;
 
+  // Its start and its RSS, as they go into a recording. A copy fills in the rest.
+  struct recorded_process recorded;
+  uint64_t horizon; // since its start: no later than now, and no earlier than any in its timelines
+
   // The stream's state.
-  uint64_t clock;         // the latest time in it
-  uint64_t counted_until; // samples up to this time are already in `allocated`
+  uint64_t clock; // the latest time in it
   bool replaying;
   ARRAY(struct loaded_module) modules; // by id, less one
-  ARRAY(struct site *) sites_by_id;
   struct code *generated_code;
   bool jit_finished;
 
-  struct tally_set tallies;
+  struct row_set rows;
   struct sample_map samples;
-  struct total held;
-  struct chronicle chronicle;
+  size_t stale_samples;     // from before the replay that is under way, and not yet seen in it
+  struct peak_counter held; // with all that it inherited
+  struct amount live;       // its part of the heap's total
   bool shares_samples;
+  size_t memory_after_folding;
+  bool is_over_limit; // its live samples alone pass the heap's `process_memory_limit`
+  bool is_trimmed;
 };
 
 static inline struct amount process_weigh(const struct process *process,
                                           const struct sample *sample) {
   return sample_weight(sample->size, process->interval, sample->dither);
 }
+
+// A time of the host's clock, as its timelines count it.
+uint64_t process_elapsed(struct process *process, uint64_t time);
+
+// Takes a reading of its RSS.
+void process_note_rss(struct process *process, const struct rss *rss, uint64_t now);
 
 #endif

@@ -95,6 +95,28 @@ void sample_map_remove(struct sample_map *map, struct sample *sample) {
     resize(map, shard, shard->capacity / 4);
 }
 
+// Each shard is rebuilt at its final size. Filling a growing one in the order of another's slots
+// would pile all samples into one run.
+void sample_map_filter(struct sample_map *map, bool (*keep)(struct sample *, void *),
+                       void *context) {
+  for (size_t i = 0; map->shards != NULL && i < SHARDS; i++) {
+    struct sample_shard *shard = &map->shards[i];
+    uint32_t before = shard->count;
+    for (size_t slot = 0; slot < shard->capacity; slot++) {
+      struct sample *sample = &shard->slots[slot];
+      if (sample->address != 0 && !keep(sample, context)) {
+        sample->address = 0;
+        shard->count--;
+      }
+    }
+    map->count -= before - shard->count;
+    if (shard->count < before)
+      resize(map, shard, max_u64((size_t)shard->count * 2, SMALLEST_CAPACITY));
+  }
+  if (map->count == 0)
+    sample_map_clear(map);
+}
+
 void sample_map_clear(struct sample_map *map) {
   for (size_t i = 0; map->shards != NULL && i < SHARDS; i++)
     free(map->shards[i].slots);

@@ -1,56 +1,59 @@
-// Call stacks, shared by all processes: a frame is a place in a binary, wherever that was loaded.
-// Only the thread that drains events changes these. Another may read those that are retained for
-// it.
+// The tree of call stacks that all processes share, before they have names. A frame is a place in
+// a binary, wherever that was loaded. Only the draining thread changes the tree; another may read
+// the stacks that are retained for it.
 #ifndef HEAP_STACKS_H
 #define HEAP_STACKS_H
 
 #include "src/base/map.h"
-#include "src/symbols/binaries.h"
-#include "src/symbols/jit/jit_names.h"
+#include "src/model/recording.h"
 
-// A binary, or else all the generated code of one process.
+// A binary, or all the generated code of one process.
 struct code {
   size_t references;
-  struct jit_names *jit;
-  struct code *inherited; // the generated code of the process that this one was forked from
-  struct binary *binary;
+  enum frame_kind kind;
+  void *names; // what names its addresses: a `struct binary` or a `struct jit_names`
+  void (*release_names)(void *names);
   uint64_t elf_start, size;
-  // Where profiles show it: where it was first loaded, unless another binary is shown there.
-  uint64_t shown_start;
   bool is_executable;
 };
 
-struct frame {
+// The addresses of calls that have no code.
+enum { CALL_HOLE, CALL_OTHER_STACKS };
+
+// A stack: its innermost call, and the stack that this was made from. NULL is the empty stack.
+struct call {
+  struct call *caller;
   struct code *code;
   uint64_t address; // ELF address in a binary; run-time address in generated code
+  uint32_t references;
+  bool has_generated_code; // here or in a caller
 };
 
-struct stack {
-  size_t references;
-  uint64_t hash;
-  char thread[WIRE_NAME_SIZE + 1];
-  bool has_generated_code;
-  enum wire_stack_end end;
-  size_t depth;
-  struct frame frames[]; // leaf first
+// With its allocator's header and its share of the map.
+enum { CALL_MEMORY = 80 };
+
+// All zeros is empty.
+struct call_tree {
+  struct map codes, calls;
 };
 
-// Empty once `binaries` is set.
-struct stack_store {
-  struct binary_store *binaries;
-  struct map codes, stacks;
-  uint64_t spare_addresses_used;
-};
+// Takes over the reference to `wanted->names`, and gives one to the code.
+struct code *code_get(struct call_tree *tree, const struct code *wanted);
+void code_release(struct call_tree *tree, struct code *code);
 
-// Each of these gives the caller a reference.
-struct code *code_of_module(struct stack_store *store, const struct host_identity *host,
-                            const struct wire_module *module);
-struct code *code_of_runtime(struct stack_store *store, const struct host_identity *host,
-                             struct code *inherited);
-struct stack *stack_intern(struct stack_store *store, const struct wire_stack *record,
-                           const struct frame *frames);
+// Gives no reference: retain the innermost call, which keeps its callers.
+struct call *call_get(struct call_tree *tree, struct call *caller, struct code *code,
+                      uint64_t address);
+void call_release(struct call_tree *tree, struct call *call);
 
-void code_release(struct stack_store *store, struct code *code);
-void stack_release(struct stack_store *store, struct stack *stack);
+static inline struct call *call_retain(struct call *call) {
+  if (call != NULL)
+    call->references++;
+  return call;
+}
+
+static inline bool call_has_generated_code(const struct call *call) {
+  return call != NULL && call->has_generated_code;
+}
 
 #endif

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "src/base/clock.h"
-#include "src/heap/records.h"
+#include "src/ingest/records.h"
 #include "src/ingest/host_clock.h"
 #include "src/linux/process_probe.h"
 

@@ -11,7 +11,7 @@
 
 #include "src/base/clock.h"
 #include "src/common/hash.h"
-#include "src/heap/records.h"
+#include "src/ingest/records.h"
 
 #define TIME_TO_SPEAK (5 * SECOND)
 

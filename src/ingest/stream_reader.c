@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "src/heap/records.h"
+#include "src/ingest/records.h"
 #include "src/ingest/host_clock.h"
 
 enum { INBOX_SIZE = 64 << 10, READS_PER_ROUND = 16 };

@@ -57,17 +57,10 @@ static bool same_row(const void *number, const void *key) {
          a->entry == b->entry && a->inherited == b->inherited;
 }
 
-static bool is_empty(const struct row *row) {
-  bool empty = row->timeline == NULL || row->timeline->count == 0;
-  for (int measure = 0; measure < MEASURE_COUNT; measure++)
-    empty &= amount_is_zero(row->amounts[measure]);
-  return empty;
-}
-
 // `row` has its thread interned. It may lie beyond the last row, in the same array.
 static void add(struct merge *merge, const struct row *row) {
   struct recording *into = merge->into;
-  if (is_empty(row))
+  if (row_is_empty(row))
     return;
   uint64_t hash = row_hash(row);
   uintptr_t number = (uintptr_t)map_find(&merge->rows, hash, same_row, &(struct wanted){into, row});
@@ -87,20 +80,15 @@ void merge_row(struct merge *merge, const struct row *row) {
   struct row own = *row;
   if (merge->detail != DETAIL_ALL)
     own.timeline = NULL;
-  if (merge->detail >= DETAIL_ALLOCATED_BY_NAME) {
-    struct row sum = {.process = sum_of_name(merge, row->process),
-                      .stack = row->stack,
-                      .thread = interner_text(&merge->into->strings, 0),
-                      .kind = row->kind,
-                      .cut = row->cut};
-    int last = merge->detail == DETAIL_BY_NAME ? MEASURE_COUNT - 1 : ALLOCATED;
-    for (int measure = 0; measure <= last; measure++) {
-      sum.amounts[measure] = row_amount(merge->into, row, measure);
-      own.amounts[measure] = (struct amount){0, 0};
-    }
-    add(merge, &sum);
+  if (merge->detail == DETAIL_BY_NAME) {
+    own = (struct row){.process = sum_of_name(merge, row->process),
+                       .stack = row->stack,
+                       .kind = row->kind == ROW_POOL ? ROW_HEAP : row->kind,
+                       .cut = row->cut};
+    own.amounts[ALLOCATED] = row->amounts[ALLOCATED];
+    own.amounts[LIVE] = row_amount(merge->into, row, LIVE);
   }
-  if (!is_empty(&own)) {
+  if (!row_is_empty(&own)) {
     own.thread = recording_intern(merge->into, own.thread);
     add(merge, &own);
   }
@@ -123,7 +111,7 @@ struct merge merge_begin(struct recording *into, enum detail detail) {
 void merge_end(struct merge *merge) {
   size_t kept = 0;
   ARRAY_EACH(row, merge->into->rows) {
-    if (is_empty(row))
+    if (row_is_empty(row))
       timeline_release(row->timeline);
     else
       merge->into->rows.items[kept++] = *row;
@@ -187,9 +175,9 @@ void merge_recording(struct merge *merge, const struct recording *from,
       if (part->left_out >> measure & 1)
         row.amounts[measure] = (struct amount){0, 0};
       else if (part->subtracts)
-        row.amounts[measure] = amount_minus((struct amount){0, 0}, row_amount(from, &row, measure));
+        row.amounts[measure] = amount_negated(row_amount(from, &row, measure));
     }
-    if (!takes_owner(part, row_process(from, &row)->owner) || is_empty(&row))
+    if (!takes_owner(part, row_process(from, &row)->owner) || row_is_empty(&row))
       continue;
     row.process = processes[row.process];
     row.stack = transfer_stack(&transfer, merge->into, row.stack);

@@ -9,13 +9,12 @@
 enum detail {
   DETAIL_ALL,
   DETAIL_NO_TIMELINES,
-  DETAIL_ALLOCATED_BY_NAME, // ALLOCATED keeps only its stack and the name of its process
-  DETAIL_BY_NAME,           // and so does every other measure
+  DETAIL_BY_NAME, // only ALLOCATED and LIVE, by stack and by the name of the process
 };
 
 struct merge {
   struct recording *into;
-  enum detail detail; // may change between calls
+  enum detail detail;
   struct map rows, processes;
   ARRAY(uint32_t) sums; // for each process: the one that sums up its name, plus one, or 0
 };

@@ -19,6 +19,10 @@ static inline struct amount amount_minus(struct amount a, struct amount b) {
   return (struct amount){a.objects - b.objects, a.bytes - b.bytes};
 }
 
+static inline struct amount amount_negated(struct amount amount) {
+  return (struct amount){-amount.objects, -amount.bytes};
+}
+
 static inline bool amount_is_zero(struct amount amount) {
   return (amount.objects | amount.bytes) == 0;
 }
@@ -65,6 +69,13 @@ static inline struct row row_among_others(const struct row *row, uint32_t stack)
   other.thread = "";
   other.block_size = other.cut = other.entry = 0;
   return other;
+}
+
+static inline bool row_is_empty(const struct row *row) {
+  bool is_empty = row->timeline == NULL || row->timeline->count == 0;
+  for (int measure = 0; measure < MEASURE_COUNT; measure++)
+    is_empty &= amount_is_zero(row->amounts[measure]);
+  return is_empty;
 }
 
 static inline bool row_is_heap(const struct row *row) {

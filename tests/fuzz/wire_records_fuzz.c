@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/heap/records.h"
+#include "src/ingest/records.h"
 #include "src/outputs/symbolize.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,7 +1,7 @@
 // The collector's heap against a plain model, over random histories of a family of processes.
 #include <unistd.h>
 
-#include "src/heap/records.h"
+#include "src/ingest/records.h"
 #include "src/outputs/snapshot.h"
 #include "tests/unit/unit.h"
 

@@ -1,8 +1,10 @@
-#include "src/heap/records.h"
+#include "src/ingest/records.h"
 
 #include <string.h>
 
-#include "src/heap/holdings.h"
+#include "src/heap/ownership.h"
+#include "src/symbols/binaries.h"
+#include "src/symbols/jit/jit_names.h"
 
 #define LARGEST_MODULE (UINT64_C(1) << 44)
 
@@ -57,13 +59,21 @@ static void apply_status(struct process *process, const struct wire_status *stat
   process->blind.skipped = max_u64(process->blind.skipped, status->skipped);
   process->blind.lost = max_u64(process->blind.lost, status->lost);
   if (status->header.type == WIRE_REPLAY_BEGIN) {
-    holdings_release_all(process);
-    process->sites_by_id.count = 0;
-    process->replaying = process->blind.out_of_date = true;
+    ownership_begin_replay(process);
+    sites_forget_ids(process);
+    process->blind.out_of_date = true;
   } else if (status->header.type == WIRE_REPLAY_END) {
-    process->counted_until = status->time;
-    process->replaying = process->blind.out_of_date = false;
+    ownership_end_replay(process);
+    process->blind.out_of_date = false;
   }
+}
+
+static void release_binary(void *binary) {
+  binary_release(binary);
+}
+
+static void release_jit_names(void *names) {
+  jit_names_release(names);
 }
 
 static const char *apply_module(struct process *process, const struct wire_module *module) {
@@ -75,44 +85,57 @@ static const char *apply_module(struct process *process, const struct wire_modul
   if (module->header.id > WIRE_MAX_MODULES)
     return "sent more than the limit of 65,535 modules";
   if (module->header.id > process->modules.count) { // a replay repeats the earlier ones
-    struct code *code = code_of_module(&process->heap->store, &process->identity, module);
-    ARRAY_ADD(process->modules, (struct loaded_module){code, module->start, module->end});
+    struct code code = {.kind = FRAME_NATIVE,
+                        .names = binary_open(process->heap->binaries, &process->identity, module),
+                        .release_names = release_binary,
+                        .elf_start = module->start - module->bias,
+                        .size = module->end - module->start,
+                        .is_executable = module->is_executable};
+    ARRAY_ADD(process->modules, (struct loaded_module){code_get(&process->heap->tree, &code),
+                                                       module->start, module->end});
   }
-  return NULL;
-}
-
-static struct process *parent_of(const struct process *child) {
-  ARRAY_EACH(item, child->heap->processes)
-    if (child->parent_image != 0 && (*item)->image == child->parent_image &&
-        (*item)->identity.start_time < child->identity.start_time && (*item)->owner == child->owner)
-      return *item;
   return NULL;
 }
 
 // A forked child runs code that was generated, and published, by its parent.
 static struct code *generated_code_of(struct process *process, int ancestors) {
-  if (process->generated_code == NULL) {
-    struct process *parent = ancestors > 0 ? parent_of(process) : NULL;
-    struct code *inherited = parent == NULL ? NULL : generated_code_of(parent, ancestors - 1);
-    process->generated_code = code_of_runtime(&process->heap->store, &process->identity, inherited);
-  }
-  return process->generated_code;
+  if (process->generated_code != NULL)
+    return process->generated_code;
+  struct heap *heap = process->heap;
+  struct process *parent = ancestors > 0 ? heap_find_parent(process) : NULL;
+  struct code code = {.kind = FRAME_JIT,
+                      .names = jit_names_new(binary_store_opener(heap->binaries), &process->identity),
+                      .release_names = release_jit_names};
+  if (parent != NULL)
+    jit_names_inherit(code.names, generated_code_of(parent, ancestors - 1)->names);
+  return process->generated_code = code_get(&heap->tree, &code);
 }
 
-static bool place_frame(struct process *process, uint64_t address, uint16_t module_id,
-                        struct frame *frame) {
-  if (module_id == 0) {
-    *frame = (struct frame){generated_code_of(process, MOST_JIT_ANCESTORS), address};
-    return true;
-  }
-  if (module_id > process->modules.count)
-    return false;
+// Now, as the parent may have left the heap by the time of the child's first such frame.
+static void inherit_generated_code(struct process *process) {
+  const struct process *parent = heap_find_parent(process);
+  if (parent != NULL && parent->generated_code != NULL)
+    generated_code_of(process, 1);
+}
+
+static bool frame_is_sound(const struct process *process, uint64_t address, uint16_t module_id) {
+  if (module_id == 0 || module_id > process->modules.count)
+    return module_id == 0;
   const struct loaded_module *module = &process->modules.items[module_id - 1];
-  *frame = (struct frame){module->code, address - module->start + module->code->elf_start};
   return address >= module->start && address < module->end;
 }
 
+static struct call *add_call(struct process *process, struct call *caller, uint64_t address,
+                             uint16_t module_id) {
+  struct call_tree *tree = &process->heap->tree;
+  if (module_id == 0)
+    return call_get(tree, caller, generated_code_of(process, MOST_JIT_ANCESTORS), address);
+  const struct loaded_module *module = &process->modules.items[module_id - 1];
+  return call_get(tree, caller, module->code, address - module->start + module->code->elf_start);
+}
+
 static const char *apply_stack(struct process *process, const struct wire_stack *record) {
+  _Static_assert((int)WIRE_STACK_BAD_FRAME == CUT_BAD_FRAME, "the two have the same values");
   if (record->depth > WIRE_MAX_DEPTH)
     return "sent a stack above the limit of 1,024 frames";
   const uint16_t *module_ids = (const uint16_t *)(record->frames + record->depth);
@@ -121,40 +144,30 @@ static const char *apply_stack(struct process *process, const struct wire_stack 
           record->header.size ||
       id == 0 || id >= WIRE_MAX_STACKS)
     return malformed;
-  struct frame frames[WIRE_MAX_DEPTH];
   for (size_t i = 0; i < record->depth; i++)
-    if (!place_frame(process, record->frames[i], module_ids[i], &frames[i]))
+    if (!frame_is_sound(process, record->frames[i], module_ids[i]))
       return malformed;
 
-  struct stack *stack = stack_intern(&process->heap->store, record, frames);
-  while (process->sites_by_id.count <= id)
-    ARRAY_ADD(process->sites_by_id, NULL);
-  process->sites_by_id.items[id] = tally_set_site(&process->tallies, stack);
-  stack_release(&process->heap->store, stack);
+  char thread[WIRE_NAME_SIZE + 1] = "";
+  memcpy(thread, record->thread, WIRE_NAME_SIZE);
+  struct site key = {
+      .thread = thread, .cut = min_u64(record->end, CUT_BAD_FRAME), .entry = record->entry};
+  for (size_t i = record->depth; i-- > 0;) {
+    key.stack = add_call(process, key.stack, record->frames[i], module_ids[i]);
+    if (i > 0 && i == record->hole_at)
+      key.stack = call_get(&process->heap->tree, key.stack, NULL, CALL_HOLE);
+  }
+  site_set_id(process, id, site_get(process, &key));
   return NULL;
 }
 
 static const char *apply_alloc(struct process *process, const struct wire_alloc *record) {
-  uint32_t id = record->header.id;
-  if (id >= process->sites_by_id.count || process->sites_by_id.items[id] == NULL ||
-      record->address == 0 || record->size > WIRE_MAX_BLOCK)
+  struct site *site = site_of_id(&process->rows, record->header.id);
+  if (site == NULL || record->address == 0 || record->size >= WIRE_MAX_BLOCK)
     return malformed;
-  holdings_add(process, process->sites_by_id.items[id], record, record->header.type != WIRE_ALLOC);
-  if (!process->replaying)
-    process->counted_until = process->clock;
+  ownership_add(process, site, ROW_HEAP, record, record->header.type != WIRE_ALLOC);
   process->heap->events++;
   return NULL;
-}
-
-// Roughly: the overhead of maps and of the allocator is taken as a fixed sum for each item.
-static bool is_over_memory_limit(const struct process *process) {
-  enum { OVERHEAD = 64 };
-  const struct tally_set *tallies = &process->tallies;
-  uint64_t memory = process->samples.memory + tallies->frame_count * sizeof(struct frame) +
-                    tallies->all.count * (sizeof(struct tally) + OVERHEAD) +
-                    tallies->sites.count * (sizeof(struct site) + sizeof(struct stack) + OVERHEAD) +
-                    process->sites_by_id.capacity * sizeof(struct site *);
-  return memory > process->heap->process_memory_limit;
 }
 
 void record_prefetch(const struct process *process, const struct wire_header *record) {
@@ -170,7 +183,7 @@ const char *record_apply(struct process *process, const struct wire_header *reco
   process->clock = record_time(process, record);
   switch (record->type) {
   case WIRE_FREE:
-    holdings_remove(process, ((const struct wire_free *)record)->address);
+    ownership_remove(process, ((const struct wire_free *)record)->address);
     process->heap->events++;
     return NULL;
   case WIRE_ALLOC:
@@ -183,6 +196,8 @@ const char *record_apply(struct process *process, const struct wire_header *reco
   case WIRE_MODULE:
     return apply_module(process, (const struct wire_module *)record);
   case WIRE_REPLAY_BEGIN:
+    inherit_generated_code(process);
+    __attribute__((fallthrough));
   case WIRE_REPLAY_END:
   case WIRE_LOSS:
     apply_status(process, (const struct wire_status *)record);
@@ -190,7 +205,7 @@ const char *record_apply(struct process *process, const struct wire_header *reco
   default:
     return NULL;
   }
-  if (problem == NULL && is_over_memory_limit(process))
+  if (problem == NULL && process->is_over_limit)
     return "needed more of the collector's memory than --memory-per-process allows";
   return problem;
 }

@@ -1,6 +1,6 @@
 // Checks the records of a host's stream and applies them. Nothing in them is trusted.
-#ifndef HEAP_RECORDS_H
-#define HEAP_RECORDS_H
+#ifndef INGEST_RECORDS_H
+#define INGEST_RECORDS_H
 
 #include "src/heap/heap.h"
 
