@@ -1,112 +1,127 @@
 #include "src/analysis/call_tree.h"
 
-#include <string.h>
+#include "src/analysis/estimate.h"
 
-#include "src/common/hash.h"
+// Deeper calls are not told apart, which bounds the recursion of those who walk the tree.
+enum { MOST_STEPS = 2048 };
 
-// Each map gives an index plus one.
-struct builder {
-  const struct analysis *analysis;
-  struct call_tree tree;
-  struct map names_by_address, names_by_text, children;
-  ARRAY(const char *) path; // leaf first
-  bool several_programs;
-};
+// Where every block is recorded there is no sampling error, yet three small blocks are no trend.
+// So each counts as one sample, or as one for each page of it.
+enum { PAGE = 4096 };
 
-struct name_query {
-  const struct call_tree *tree;
-  const char *text;
-};
-
-static bool is_name(const void *item, const void *key) {
-  const struct name_query *query = key;
-  return strcmp(query->tree->names.items[(uintptr_t)item - 1], query->text) == 0;
-}
-
-static uint32_t name_index(struct builder *builder, const char *text) {
-  uint64_t address = hash_mix((uintptr_t)text);
-  void *found = map_find(&builder->names_by_address, address, NULL, NULL);
-  if (found == NULL) {
-    uint64_t hash = hash_bytes(text, strlen(text));
-    found = map_find(&builder->names_by_text, hash, is_name,
-                     &(struct name_query){&builder->tree, text});
-    if (found == NULL) {
-      ARRAY_ADD(builder->tree.names, text);
-      map_add(&builder->names_by_text, hash, found = (void *)builder->tree.names.count);
-    }
-    map_add(&builder->names_by_address, address, found);
-  }
-  return (uint32_t)(uintptr_t)found - 1;
-}
-
-static uint32_t child_of(struct builder *builder, uint32_t parent, const char *text) {
-  uint32_t name = name_index(builder, text);
-  uint64_t hash = hash_mix((uint64_t)parent << 32 | name);
-  void *found = map_find(&builder->children, hash, NULL, NULL);
-  if (found == NULL) {
-    ARRAY_ADD(builder->tree.nodes, (struct call_node){.parent = parent, .name = name});
-    map_add(&builder->children, hash, found = (void *)builder->tree.nodes.count);
-  }
-  return (uint32_t)(uintptr_t)found - 1;
-}
-
-static struct call_node *node_of(struct builder *builder, const struct profile *profile,
-                                 const struct profile_sample *sample) {
-  uint32_t folded;
-  struct source_frame frame =
-      folding_find_site(builder->analysis->folding, profile, sample, &folded);
-  builder->path.count = 0;
-  ARRAY_ADD(builder->path, frame.source->function);
-  struct frame_cursor cursor = {0};
-  for (uint32_t i = 0; frame_next(profile, sample, &cursor, &frame); i++)
-    if (i > folded)
-      ARRAY_ADD(builder->path, frame.source->function);
-  enum grouping by = builder->analysis->options.by;
-  if (sample->cut != NULL)
-    ARRAY_ADD(builder->path, "[cut stack]");
-  if (by == BY_THREAD && sample->thread != NULL)
-    ARRAY_ADD(builder->path, sample->thread);
-  if ((by == BY_PROCESS || builder->several_programs) && sample->process != NULL)
-    ARRAY_ADD(builder->path, sample->process);
-
-  uint32_t node = 0;
-  for (size_t i = builder->path.count; i-- > 0;)
-    node = child_of(builder, node, builder->path.items[i]);
-  return &builder->tree.nodes.items[node];
-}
-
-static void add_profile(struct builder *builder, const struct profile *profile,
-                        enum measure measure) {
-  for (size_t i = 0; profile != NULL && i < profile->samples.count; i++) {
-    progress_step(builder->analysis->options.progress, "merging stacks", i, profile->samples.count);
-    const struct profile_sample *sample = &profile->samples.items[i];
-    if (!analysis_has_pid(builder->analysis, sample->pid))
+struct leaf *leaf_new(const struct recording *recording, const struct row *row,
+                      const struct path *path, const struct axis *axis, batch_list *all) {
+  struct leaf *leaf = NEW(struct leaf);
+  double error = row_variance_per_byte(recording, row), size = row_block_size(row);
+  double noise = fmax(error, size >= 1 ? fmin(size, PAGE) : PAGE);
+  *leaf = (struct leaf){.row = row, .path = path_copy(path, 0), .error_share = error / noise};
+  COHORT_EACH(cohort, row->timeline) {
+    struct batch batch = batch_of(axis, row_process(recording, row)->start, cohort);
+    // An inherited block is recorded from when its parent let go of it, but was there all along.
+    batch.born = row->inherited ? 0 : batch.born;
+    batch.variance = (float)(batch.bytes * noise);
+    leaf->allocated += batch.bytes / noise;
+    if (all != NULL)
+      ARRAY_ADD(*all, batch);
+    if (batch.born >= batch.died)
       continue;
-    struct call_node *node = node_of(builder, profile, sample);
-    estimate_add(&node->own[measure], estimate_of(profile, sample, INUSE_SPACE));
-    if (measure == LIVE)
-      estimate_add(&node->own[ALLOCATED], estimate_of(profile, sample, ALLOC_SPACE));
+    ARRAY_ADD(leaf->batches, batch);
+    leaf->samples += batch.bytes / noise;
+    leaf->freed += batch.died < axis->last - 1 ? batch.bytes / noise : 0;
   }
+  return leaf;
 }
 
-struct call_tree call_tree_of(const struct analysis *analysis) {
-  const struct profile *live = analysis->recording->live;
-  struct builder builder = {.analysis = analysis};
-  ARRAY_EACH(sample, live->samples)
-    builder.several_programs |=
-        analysis->options.pid == 0 && sample->process != live->samples.items->process;
-  ARRAY_ADD(builder.tree.nodes, (struct call_node){.name = name_index(&builder, "all")});
-  add_profile(&builder, live, LIVE);
-  add_profile(&builder, analysis->recording->peak, PEAK);
-  progress_clear(analysis->options.progress);
-  map_clear(&builder.names_by_address);
-  map_clear(&builder.names_by_text);
-  map_clear(&builder.children);
-  free(builder.path.items);
-  return builder.tree;
+void leaves_free(leaf_list *leaves) {
+  ARRAY_EACH(leaf, *leaves) {
+    free((*leaf)->path.calls.items);
+    free((*leaf)->batches.items);
+    free(*leaf);
+  }
+  free(leaves->items);
 }
 
-void call_tree_clear(struct call_tree *tree) {
-  free(tree->nodes.items);
-  free(tree->names.items);
+struct change leaf_change(const struct leaf *leaf, const struct growth *growth) {
+  return batches_change(leaf->batches.items, leaf->batches.count, growth->age, growth->from,
+                        growth->until);
+}
+
+void leaves_gather(struct leaf *const *leaves, size_t count, batch_list *batches) {
+  for (size_t i = 0; i < count; i++)
+    ARRAY_EACH(batch, leaves[i]->batches)
+      ARRAY_ADD(*batches, *batch);
+}
+
+// 0 past the path's end.
+static uint64_t step_of(const struct leaf *leaf, uint32_t step) {
+  size_t depth = leaf->path.calls.count;
+  if (step / 2 >= depth || step >= MOST_STEPS)
+    return 0;
+  const struct call *call = leaf->path.calls.items[depth - 1 - step / 2];
+  if (step % 2 == 0)
+    return 1 + (uint64_t)call->function->id;
+  return (call->source->line > 0 ? (uint64_t)call->source->line : call->frame->address) << 1 | 1;
+}
+
+static uint32_t first_difference(const struct leaf *a, const struct leaf *b, uint32_t step) {
+  const struct call *const *end_a = a->path.calls.items + a->path.calls.count - 1;
+  const struct call *const *end_b = b->path.calls.items + b->path.calls.count - 1;
+  size_t depth = min_u64(min_u64(a->path.calls.count, b->path.calls.count), MOST_STEPS / 2);
+  for (size_t i = step / 2; i < depth && *(end_a - i) == *(end_b - i); i++)
+    step = 2 * (i + 1);
+  while (step_of(a, step) != 0 && step_of(a, step) == step_of(b, step))
+    step++;
+  return step;
+}
+
+static int by_path(const void *left, const void *right) {
+  const struct leaf *a = *(struct leaf *const *)left, *b = *(struct leaf *const *)right;
+  uint32_t step = first_difference(a, b, 0);
+  if (step_of(a, step) != step_of(b, step))
+    return step_of(a, step) < step_of(b, step) ? -1 : 1;
+  return (a->row > b->row) - (a->row < b->row);
+}
+
+static struct node node_of(struct leaf **leaves, size_t count, uint32_t steps) {
+  return (struct node){leaves, count, first_difference(leaves[0], leaves[count - 1], steps)};
+}
+
+struct node call_tree_root(const leaf_list *leaves) {
+  qsort(leaves->items, leaves->count, sizeof(void *), by_path);
+  return node_of(leaves->items, leaves->count, 0);
+}
+
+bool node_next_child(const struct node *node, struct node *child) {
+  struct leaf **end = node->leaves + node->count;
+  struct leaf **first = child->leaves == NULL ? node->leaves : child->leaves + child->count;
+  if (first == end || step_of(end[-1], node->steps) == 0)
+    return false;
+  size_t count = 1;
+  uint64_t step = step_of(*first, node->steps);
+  while (first + count < end && step_of(first[count], node->steps) == step)
+    count++;
+  *child = node_of(first, count, node->steps);
+  return true;
+}
+
+bool node_is_general(const struct node *node) {
+  if (node->steps == 0)
+    return true;
+  const struct path *path = &node->leaves[0]->path;
+  uint32_t index = node_index(node, node->leaves[0]);
+  bool is_own = function_is_own_logic(path->calls.items[index]->function);
+  if (is_own) {
+    for (size_t i = index + 1; i < path->calls.count; i++)
+      if (function_is_own_logic(path->calls.items[i]->function))
+        return false;
+    if (node->steps % 2 == 1)
+      return true;
+  }
+  for (size_t i = 0; i < node->count; i++) {
+    path = &node->leaves[i]->path;
+    if (path->blamed < node_index(node, node->leaves[i]) &&
+        function_is_own_logic(path_blamed(path)->function))
+      return true;
+  }
+  return false;
 }

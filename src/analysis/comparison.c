@@ -8,9 +8,16 @@ static uint64_t hash_text(const char *text) {
   return hash_bytes(text, strlen(text));
 }
 
-bool comparison_sees_rebuild(const struct profile *before, const struct profile *after) {
+static const struct module *first_executable(const struct recording *recording) {
+  ARRAY_EACH(module, recording->modules)
+    if (module->is_executable)
+      return module;
+  return NULL;
+}
+
+bool comparison_sees_rebuild(const struct recording *before, const struct recording *after) {
   struct map names = {0}, builds = {0};
-  ARRAY_EACH(module, before->mappings) {
+  ARRAY_EACH(module, before->modules) {
     uint64_t name = hash_text(basename(module->path)), build = name ^ hash_text(module->build_id);
     if (map_find(&names, name, NULL, NULL) == NULL)
       map_add(&names, name, module);
@@ -18,13 +25,13 @@ bool comparison_sees_rebuild(const struct profile *before, const struct profile 
       map_add(&builds, build, module);
   }
   bool rebuilt = false;
-  ARRAY_EACH(module, after->mappings) {
+  ARRAY_EACH(module, after->modules) {
     uint64_t name = hash_text(basename(module->path)), build = name ^ hash_text(module->build_id);
     rebuilt |= map_find(&names, name, NULL, NULL) && !map_find(&builds, build, NULL, NULL);
   }
   // A main executable under another name may well be another build of the same source.
-  if (before->mappings.count > 0 && after->mappings.count > 0)
-    rebuilt |= strcmp(before->mappings.items->build_id, after->mappings.items->build_id) != 0;
+  if (first_executable(before) != NULL && first_executable(after) != NULL)
+    rebuilt |= strcmp(first_executable(before)->build_id, first_executable(after)->build_id) != 0;
   map_clear(&names);
   map_clear(&builds);
   return rebuilt;
@@ -32,12 +39,14 @@ bool comparison_sees_rebuild(const struct profile *before, const struct profile 
 
 // Two looks at the same processes share the samples that lived through both.
 static bool is_same_run(const struct analysis *before, const struct analysis *after) {
-  const struct profile *a = before->recording->live, *b = after->recording->live;
-  double start_a = (double)a->time_nanos - (double)a->duration_nanos;
-  double start_b = (double)b->time_nanos - (double)b->duration_nanos;
-  return before->shown == LIVE && after->shown == LIVE && a->samples.count > 0 &&
-         b->samples.count > 0 && a->samples.items->pid != 0 &&
-         a->samples.items->pid == b->samples.items->pid && a->duration_nanos > 0 &&
+  const struct recording *a = before->recording, *b = after->recording;
+  double start_a = (double)a->wall_time - (double)a->duration;
+  double start_b = (double)b->wall_time - (double)b->duration;
+  bool shares_process = false;
+  ARRAY_EACH(process, b->processes)
+    shares_process |= process->pid != 0 && a->rows.count > 0 &&
+                      process->pid == row_process(a, a->rows.items)->pid;
+  return before->shown != AT_PEAK && after->shown != AT_PEAK && shares_process && a->duration > 0 &&
          fabs(start_a - start_b) < (double)SECOND &&
          after->total[ALLOCATED].bytes > before->total[ALLOCATED].bytes;
 }
@@ -55,7 +64,7 @@ static struct difference difference_of(const struct estimate *before, const stru
   }
   int64_t error = llround(error_of(variance, sample_bytes));
   return (struct difference){NULL, before[from].bytes, after[to].bytes, error,
-                             llabs(change) <= error};
+                             llabs(change) <= error, NULL};
 }
 
 static int most_telling_first(const void *left, const void *right) {
@@ -74,6 +83,7 @@ static void add_site(struct comparison *comparison, const struct call_site *befo
       difference_of(before ? before->bytes : nothing, after ? after->bytes : nothing,
                     comparison->before->shown, comparison->after->shown, same_run);
   difference.site = after != NULL ? after : before;
+  difference.analysis = after != NULL ? comparison->after : comparison->before;
   if (difference.before != 0 || difference.after != 0) {
     ARRAY_ADD(comparison->sites, difference);
     comparison->changed += !difference.within_noise;
@@ -85,6 +95,7 @@ struct comparison comparison_of(const struct analysis *before, const struct anal
   struct comparison comparison = {
       .before = before,
       .after = after,
+      .knows_errors = analysis_knows_errors(before) && analysis_knows_errors(after),
       .total = difference_of(before->total, after->total, before->shown, after->shown, same_run)};
   struct map unpaired = {0};
   ARRAY_EACH(site, before->sites)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "src/model/profile.h"
+#include "src/model/recording.h"
 
 // Standard errors on each side of a 95% interval.
 #define Z_95 1.959964
@@ -12,6 +12,10 @@
 struct estimate {
   int64_t bytes;
   double variance;
+};
+
+struct rate {
+  double bytes_per_second, error; // half the width of the 95% interval
 };
 
 // What each estimated byte of blocks of this size adds to the variance: `interval` for small
@@ -23,16 +27,24 @@ static inline double variance_per_byte(double size, double interval) {
   return size <= 0 ? interval : size / expm1(size / interval);
 }
 
-// `value` is INUSE_SPACE or ALLOC_SPACE.
-static inline struct estimate estimate_of(const struct profile *profile,
-                                          const struct profile_sample *sample,
-                                          enum profile_value value) {
-  double bytes = (double)sample->values[value], size = (double)sample->block_size;
-  int64_t objects = sample->values[value == INUSE_SPACE ? INUSE_OBJECTS : ALLOC_OBJECTS];
-  if (size <= 0 && objects != 0)
-    size = bytes / (double)objects;
-  return (struct estimate){sample->values[value],
-                           fabs(bytes) * variance_per_byte(size, (double)profile->period)};
+// The mean, where a row has blocks of several sizes. 0 if unknown.
+static inline double row_block_size(const struct row *row) {
+  struct amount all = row->amounts[row->amounts[ALLOCATED].objects != 0 ? ALLOCATED : LIVE];
+  if (row->block_size > 0 || all.objects == 0)
+    return (double)row->block_size;
+  return (double)all.bytes / (double)all.objects;
+}
+
+static inline double row_variance_per_byte(const struct recording *recording,
+                                           const struct row *row) {
+  int64_t interval = row_process(recording, row)->interval;
+  return variance_per_byte(row_block_size(row),
+                           (double)(interval > 0 ? interval : recording->interval));
+}
+
+static inline struct estimate estimate_of(const struct recording *recording, const struct row *row,
+                                          int64_t bytes) {
+  return (struct estimate){bytes, fabs((double)bytes) * row_variance_per_byte(recording, row)};
 }
 
 static inline void estimate_add(struct estimate *sum, struct estimate part) {

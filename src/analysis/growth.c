@@ -2,217 +2,231 @@
 
 #include <math.h>
 
-#include "src/analysis/estimate.h"
+// The first of these parts of a run is its start-up, and growth must last for one of them.
+enum { PARTS = 8 };
+// In a long run, a minute is enough.
+#define LONG_ENOUGH (60 * (int64_t)SECOND)
 
-// A stretch of a curve under test. `floor` is the level that the curve never falls below again.
-struct window {
-  const struct curve *curve;
-  int from, last, ticks; // `ticks` is the length of the whole run
-  struct change growth;
-  double drawdown;
-  double floor[HISTORY_TICKS];
-};
-
-static void window_init(struct window *window, const struct curve *curve, int from) {
-  *window = (struct window){.curve = curve,
-                            .from = from,
-                            .last = curve->last,
-                            .ticks = curve->last + 1,
-                            .growth = curve_change(curve, from, curve->last),
-                            .drawdown = curve_drawdown(curve, from)};
-  window->floor[curve->last] = curve->bytes[curve->last];
-  for (int tick = curve->last - 1; tick >= 0; tick--)
-    window->floor[tick] = fmin(curve->bytes[tick], window->floor[tick + 1]);
+// Where a process began to free much and to allocate next to nothing, in its last quarter.
+static int start_of_cleanup(const double *kept, const double *released, int last) {
+  int start = last;
+  double best = 0;
+  for (int point = last - 1; point >= last - last / 4; point--) {
+    double score = (released[last] - released[point]) - PARTS * (kept[last] - kept[point]);
+    start = score > best ? point : start;
+    best = fmax(best, score);
+  }
+  return start;
 }
 
-static int tick_reaching(const struct window *window, double bytes) {
-  int tick = 0;
-  while (tick < window->last && window->floor[tick] < bytes)
-    tick++;
-  return tick;
+static double pace(const double *sums, int from, int to) {
+  return to > from ? (sums[to] - sums[from]) / (to - from) : 0;
 }
 
-static int tick_reaching_share(const struct window *window, double share) {
-  double start = window->floor[window->from];
-  return tick_reaching(window, start + share * (window->floor[window->last] - start));
+// The knee after which allocating and freeing both fell to a tenth. A program that has loaded its
+// tables and begins to serve allocates less, but frees more.
+static int start_of_idling(const double *allocated, const double *freed, int first, int last) {
+  int knee = first;
+  double mean = pace(allocated, first, last);
+  for (int point = first; point <= last; point++)
+    if (allocated[point] - mean * point > allocated[knee] - mean * knee)
+      knee = point;
+  double busy = pace(allocated, first, knee);
+  bool idles = pace(allocated, knee, last) < busy / 10 &&
+               pace(freed, knee, last) <= fmax(pace(freed, first, knee), busy / 10) / 10;
+  return idles ? knee : last;
 }
 
-// More than sampling noise, and more than the site's own ups and downs.
-static bool is_substantial(const struct window *window, double samples) {
-  struct change growth = window->growth;
-  return growth.bytes > 0 && growth.bytes > 2 * window->drawdown &&
-         growth.bytes * growth.bytes >= samples * growth.variance;
-}
-
-// Removes the largest rise, which may straddle two ticks, and returns it.
-static double take_largest_jump(double *rises, int count) {
-  int largest = 0;
-  for (int i = 1; i + 1 < count; i++)
-    if (rises[i] + rises[i + 1] > rises[largest] + rises[largest + 1])
-      largest = i;
-  double jump = rises[largest] + rises[largest + 1];
-  rises[largest] = rises[largest + 1] = 0;
-  return jump;
-}
-
-// Not one or two jumps, and not one short ramp.
-static bool is_spread_out(const struct window *window) {
-  int age = window->curve->age, first = age + (window->last - age) / 8,
-      count = window->last - first;
-  double rises[HISTORY_TICKS] = {0}, total = window->floor[window->last] - window->floor[first];
-  for (int i = 0; i < count; i++)
-    rises[i] = window->floor[first + i + 1] - window->floor[first + i];
-  double jumps = take_largest_jump(rises, count);
-  jumps += take_largest_jump(rises, count);
-  return jumps < 0.9 * total &&
-         tick_reaching_share(window, 0.9) - tick_reaching_share(window, 0.1) >= window->ticks / 5;
-}
-
-// Level for the last quarter of the run, and for longer than its own pauses explain. An array
-// that doubles pauses twice as long each time.
-static bool has_stalled(const struct window *window) {
-  double step = fmax(window->drawdown, window->growth.bytes / 50);
-  int top = tick_reaching(window, window->floor[window->last] - step), longest_pause = 0;
-  for (int tick = tick_reaching(window, step), since = tick; tick <= top; tick++) {
-    while (window->floor[tick] - window->floor[since] >= step && since < tick) {
-      longest_pause = (int)fmax(longest_pause, tick - since);
-      since++;
+void period_init(struct period *period, struct axis axis, int64_t observed_from, bool ended,
+                 const batch_list *all) {
+  *period = (struct period){.axis = axis, .last = axis.last, .ended = ended};
+  period->observed = (int)fmin(axis_point_after(&axis, observed_from), axis.last);
+  double allocated[MAX_POINTS] = {0}, kept[MAX_POINTS] = {0}, released[MAX_POINTS] = {0};
+  ARRAY_EACH(batch, *all) {
+    double lasting = batch->born < batch->died ? batch->bytes : 0;
+    if (batch->born != NEVER) {
+      allocated[batch->born] += batch->bytes;
+      kept[batch->born] += lasting;
+    }
+    if (batch->died != NEVER) {
+      period->freed[batch->died] += batch->bytes;
+      released[batch->died] += lasting;
     }
   }
-  int stall = window->last - top, unseen = (int)fmin(window->curve->age, window->ticks / 8.0);
-  return stall > window->ticks / 2 ||
-         (stall + unseen >= window->ticks / 4 && stall > 2.1 * longest_pause);
+  for (int point = 1; point <= axis.last; point++) {
+    allocated[point] += allocated[point - 1];
+    kept[point] += kept[point - 1];
+    released[point] += released[point - 1];
+    period->freed[point] += period->freed[point - 1];
+  }
+  if (ended)
+    period->last = start_of_cleanup(kept, released, axis.last);
+  period->busy = start_of_idling(allocated, period->freed, period->last / PARTS, period->last);
 }
 
-// A full cache takes in new blocks as fast as ever, but drops old ones to make room.
-static bool is_replacing(const struct window *window) {
-  struct change quarter = curve_change(window->curve, window->last * 3 / 4, window->last);
-  return quarter.lost > 0 && quarter.bytes < 2.5 * sqrt(2 * quarter.lost_variance);
+// A stretch of a curve under test, with the ends of its thirds.
+struct window {
+  const struct period *period;
+  const struct curve *curve;
+  int settled; // the end of start-up
+  int from, second, third, to;
+};
+
+static struct window window_of(const struct period *period, const struct curve *curve, int settled,
+                               int from, int to) {
+  int part = (to - from + 1) / 3;
+  return (struct window){period, curve, settled, from, from + part, to - part, to};
 }
 
-// The variance of the growth over a stretch: from sampling, or from coming in lumps.
-static double growth_variance(const struct window *window, int from, int to) {
+static bool moves_in_each_third(const struct window *window, int sign) {
   const double *bytes = window->curve->bytes;
-  double mean = (bytes[to] - bytes[from]) / (to - from), squares = 0;
-  for (int tick = from + 1; tick <= to; tick++)
-    squares += pow(window->floor[tick] - window->floor[tick - 1] - mean, 2);
-  return fmax(squares, curve_change(window->curve, from, to).variance);
+  return sign * (bytes[window->second] - bytes[window->from]) > 0 &&
+         sign * (bytes[window->third] - bytes[window->second]) > 0 &&
+         sign * (bytes[window->to] - bytes[window->third]) > 0;
 }
 
-// Whether growth after `split` is under `share` of the rate before it, by `z` standard errors of
-// what a steady rate would give.
-static bool is_slower_after(const struct window *window, int split, double share, double z) {
+static bool is_worth(struct change change, double samples) {
+  return change.bytes * change.bytes >= samples * change.variance;
+}
+
+// What the last third would gain at the pace of the time from `since` up to it. Where the load
+// fell, the pace is that for each byte freed.
+static double expected_gain(const struct window *window, int since) {
+  const double *bytes = window->curve->bytes, *freed = window->period->freed;
+  int age = window->curve->age;
+  double share = (double)(window->to - window->third) / (window->third - since);
+  double work = freed[window->third - age] - freed[since - age];
+  if (work > 0 && since - age >= window->period->observed)
+    share = fmin(share, (freed[window->to - age] - freed[window->third - age]) / work);
+  return share * (bytes[window->third] - bytes[since]);
+}
+
+static bool fades(const struct window *window, struct change whole, struct change last) {
+  double within = expected_gain(window, window->from);
+  // A leak that goes on after a much faster warm-up has to prove its own pace.
+  if (2 * (window->to - window->from) >= window->to - window->settled &&
+      is_worth(whole, AMPLE_SAMPLES) && last.bytes >= 0.75 * within)
+    return false;
+  return last.bytes < fmax(within, expected_gain(window, window->settled)) / 3;
+}
+
+// Before the collector came, even a cache seems only to have gained. What it did since tells.
+static enum trend trend_since_observed(const struct window *window) {
+  int observed = window->period->observed;
+  if (observed <= window->from)
+    return GROWS;
+  struct change seen = curve_change(window->curve, observed - 1, window->to);
+  if (seen.lost > seen.gained / 4)
+    return LEVEL;
+  bool is_long = 2 * (window->to - window->from) >= window->to - window->settled;
+  return is_long && seen.bytes > 0 && is_worth(seen, HINT_SAMPLES - 1.5) ? GROWS : MAY_GROW;
+}
+
+static enum trend trend_of(const struct window *window, double largest_fall) {
+  const struct curve *curve = window->curve;
+  double rise = curve->bytes[window->to] - curve->bytes[window->from];
+  if (rise <= 2 * largest_fall || !moves_in_each_third(window, 1))
+    return LEVEL;
+  struct change whole = curve_change(curve, window->from, window->to);
+  if (!is_worth(whole, HINT_SAMPLES))
+    return LEVEL;
+  // In a full cache, the blocks that come are as many as those that go, give or take chance.
+  struct change last = curve_change(curve, window->third, window->to);
+  if (!is_worth((struct change){.bytes = last.bytes, .variance = 2 * last.lost_variance},
+                HINT_SAMPLES))
+    return LEVEL;
+  enum trend most = trend_since_observed(window);
+  if (fades(window, whole, last))
+    return most > LEVEL && last.bytes > rise / 10 ? MAY_GROW : LEVEL;
+  return is_worth(whole, PROOF_SAMPLES) || most == LEVEL ? most : MAY_GROW;
+}
+
+// The point from which the rise up to `to` stands out most, which is where a steady one began.
+// Start-up counts only if it was no faster.
+static int start_of_rise(const struct window *window) {
   const double *bytes = window->curve->bytes;
-  double part = (double)(window->last - split) / (window->last - window->from);
-  double early = bytes[split] - bytes[window->from], late = bytes[window->last] - bytes[split];
-  double variance = growth_variance(window, window->from, window->last) * part * (1 - part);
-  return late / part < share * early / (1 - part) &&
-         part * window->growth.bytes - late >= z * sqrt(variance);
-}
-
-static bool is_slowing(const struct window *window) {
-  int span = window->last - window->from;
-  return is_slower_after(window, window->from + span / 2, 0.6, 2.3) ||
-         is_slower_after(window, window->last - span / 3, 0.5, 2.3);
-}
-
-// A cache that filled late: for the last eighth it has dropped as much as it took in.
-static bool has_just_filled(const struct window *window) {
-  int split = window->last - window->ticks / 8;
-  struct change end = curve_change(window->curve, split, window->last);
-  double expected = window->growth.bytes * (window->last - split) / (window->last - window->from);
-  return end.lost > 0.75 * end.gained && end.bytes < expected / 4 &&
-         expected - end.bytes > fmax(3 * sqrt(end.variance), window->drawdown);
-}
-
-static bool keeps_growing(const struct window *window, double samples) {
-  return is_substantial(window, samples) && is_spread_out(window) && !has_stalled(window) &&
-         !is_replacing(window) && !has_just_filled(window);
-}
-
-struct rate growth_rate(const struct curve *curve, int from) {
-  double start = course_seconds(curve->course, from);
-  double seconds = course_seconds(curve->course, curve->last) - start;
-  if (seconds <= 0)
-    return (struct rate){0};
-  struct change change = curve_change(curve, from, curve->last);
-  // Steps and waves move each end of the stretch as much as they move the curve off its line.
-  double slope = change.bytes / seconds, scatter = 0, moved = change.gained + change.lost;
-  for (int tick = from; tick <= curve->last; tick++) {
-    double line = curve->bytes[from] + slope * (course_seconds(curve->course, tick) - start);
-    scatter += pow(curve->bytes[tick] - line, 2) / (curve->last - from + 1);
+  int best = window->from, to = window->to, earliest = window->curve->age;
+  if (pace(bytes, earliest, window->settled) > 2 * pace(bytes, window->from, to))
+    earliest = window->settled;
+  for (int point = earliest; point <= window->second; point++) {
+    bool is_faster = point < window->from &&
+                     pace(bytes, point, window->from) > 2 * pace(bytes, window->from, to);
+    if (!is_faster &&
+        pace(bytes, point, to) * sqrt(to - point) > pace(bytes, best, to) * sqrt(to - best))
+      best = point;
   }
-  double error = error_of(fmax(change.variance, scatter), moved > 0 ? change.variance / moved : 0);
-  return (struct rate){slope, error / seconds};
+  return best;
 }
 
-// A pause longer than this is no accident of sampling, nor a wait for the next step.
-static double longest_chance_gap(const struct window *window) {
-  double events =
-      pow(window->growth.bytes, 2) / growth_variance(window, window->from, window->last);
-  return (window->last - window->from) * fmax(1 / 32.0, 5 / events);
-}
-
-// Leaves out a quiet start.
-static struct rate rate_since_onset(const struct window *window) {
-  int onset = tick_reaching_share(window, 0.01) - 1;
-  bool late = onset - window->from > longest_chance_gap(window);
-  return growth_rate(window->curve, late ? onset : window->from);
-}
-
-// A load often ends a little before its server does. The site then neither gains nor loses.
-static int last_active_tick(const struct curve *curve) {
-  struct window most;
-  window_init(&most, curve, curve->last / 8);
-  int top = tick_reaching_share(&most, 0.995), quiet = curve->last - top;
-  bool is_idle = most.growth.bytes > 0 && quiet <= most.ticks / 5 &&
-                 quiet > longest_chance_gap(&most) &&
-                 curve_change(curve, top, curve->last).lost <= most.growth.bytes / 200;
-  return is_idle ? top : curve->last;
-}
-
-static bool curve_grows(const struct curve *curve, struct rate *rate) {
-  int span = curve->last - curve->age;
-  struct window most, half;
-  window_init(&most, curve, curve->age + span / 8);
-  window_init(&half, curve, curve->age + span / 2);
-  if (keeps_growing(&most, GROWTH_MIN_SAMPLES) && !is_slowing(&most)) {
-    // A long warm-up at the same site would overstate the rate.
-    *rate = rate_since_onset(is_slower_after(&most, half.from, 1, 3.5) ? &half : &most);
-    return true;
+static struct growth growth_until(const struct period *period, const struct curve *curve, int to) {
+  struct growth best = {LEVEL};
+  int part = period->last / PARTS, settled = curve->age + part;
+  if (to - settled < 3 || curve->bytes[to] <= 0)
+    return best;
+  double largest_fall = curve_largest_fall(curve, settled, to, 1);
+  for (int length = period->last; length >= 3 && best.trend != GROWS; length /= 2) {
+    struct window window = window_of(period, curve, settled, (int)fmax(to - length, settled), to);
+    enum trend trend = trend_of(&window, largest_fall);
+    int span = to - window.from;
+    if (span < part && span < LONG_ENOUGH / period->axis.tick && trend == GROWS)
+      trend = MAY_GROW;
+    // What stopped is of interest only if it is proven, and still held.
+    if (to < period->last && (trend != GROWS || 2 * curve->bytes[period->last] <
+                                                    curve->bytes[window.from] + curve->bytes[to]))
+      continue;
+    if (trend > best.trend)
+      best = (struct growth){trend, start_of_rise(&window), to, curve->age, {0}};
   }
-  // Growth that outlasts a warm-up gets no benefit of the doubt.
-  if (keeps_growing(&half, 2 * GROWTH_MIN_SAMPLES) &&
-      !is_slower_after(&half, (half.from + half.last) / 2, 0.75, 0)) {
-    *rate = rate_since_onset(&half);
-    return true;
-  }
-  return false;
+  if (best.trend != LEVEL)
+    best.change = curve_change(curve, best.from, to);
+  return best;
 }
 
-// Those of a cache also grow in number for a while after it is full, but they go on to die.
-static bool old_blocks_stay(const struct curve *old) {
-  double died = 0;
-  ARRAY_EACH(cohort, old->course->cohorts)
-    died += cohort->born + old->age < cohort->died && cohort->died <= old->last ? cohort->bytes : 0;
-  return died <= old->bytes[old->last] / 10;
+struct growth growth_of_curve(const struct period *period, const struct curve *curve) {
+  if (period->busy < period->last) {
+    struct growth stopped = growth_until(period, curve, period->busy);
+    // A slow leak in a quiet program may have begun before a busy spell and outlasted it.
+    if (stopped.trend == GROWS &&
+        pace(curve->bytes, period->busy, period->last) <
+            pace(curve->bytes, stopped.from, period->busy) / 3)
+      return stopped;
+  }
+  return growth_until(period, curve, period->last);
 }
 
-bool growth_find(const struct curve *all, struct rate *rate) {
-  struct curve active = *all;
-  active.last = last_active_tick(all);
-  if (curve_grows(&active, rate))
-    return true;
-  // Short-lived blocks can hide a leak at the same site. Look again at the old blocks alone,
-  // provided that this does calm the curve.
-  int ticks = all->last + 1;
-  double fall = curve_drawdown(all, ticks / 8);
-  for (int age = ticks / 16; fall > 0 && age > 0 && age <= ticks / 4; age *= 2) {
-    struct curve old;
-    curve_init(&old, all->course, age, all->last);
-    if (curve_drawdown(&old, ticks / 8) <= fall / 3 && old_blocks_stay(&old) &&
-        curve_grows(&old, rate))
-      return true;
+// The age by which nearly all had died that did, each counted by its bytes and its time.
+static int age_of_survivors(const struct period *period, const batch_list *batches) {
+  double by_age[MAX_POINTS] = {0}, total = 0;
+  ARRAY_EACH(batch, *batches) {
+    if (batch->died > period->last)
+      continue;
+    int age = batch->died - batch->born;
+    by_age[age] += (double)batch->bytes * age;
+    total += (double)batch->bytes * age;
   }
-  return false;
+  int age = 0;
+  for (double seen = 0; seen < 0.95 * total && age < period->last / 3;)
+    seen += by_age[++age];
+  return age;
+}
+
+struct growth growth_of_batches(const struct period *period, const batch_list *batches) {
+  struct curve all, old;
+  curve_init(&all, batches, 0);
+  struct growth growth = growth_of_curve(period, &all);
+  int age = growth.trend == GROWS ? 0 : age_of_survivors(period, batches);
+  if (age == 0 || period->observed > period->last / PARTS)
+    return growth;
+  curve_init(&old, batches, age);
+  struct growth survivors = growth_of_curve(period, &old);
+  // Blocks that merely grow old, in a cache that has been full meanwhile, are no growth.
+  bool has_room = curve_largest_fall(&all, survivors.from, survivors.until, -1) >=
+                  survivors.change.bytes * 0.75;
+  return survivors.trend == GROWS && has_room ? survivors : growth;
+}
+
+bool falls_steadily(const struct curve *curve, int from, int to) {
+  struct window window = window_of(NULL, curve, from, from, to);
+  return curve->bytes[from] - curve->bytes[to] > 2 * curve_largest_fall(curve, from, to, -1) &&
+         moves_in_each_third(&window, -1) && is_worth(curve_change(curve, from, to), HINT_SAMPLES);
 }

@@ -7,10 +7,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "src/analysis/folding.h"
-#include "src/analysis/names.h"
 #include "src/base/files.h"
 #include "src/base/text.h"
+#include "src/common/entry_names.h"
 #include "src/common/hash.h"
 
 enum { FILE_LIMIT = 4 << 20 };
@@ -139,32 +138,71 @@ bool suppression_matches(const char *pattern, const char *text) {
   }
 }
 
-// The index of the first rule that matches, or the number of rules.
-static size_t first_match(const struct suppressions *suppressions, const struct source_line *line,
-                          const char *module) {
-  char *bare = name_bare(line->function); // as reports show it
-  const char *texts[] = {line->function, bare, line->file, module};
-  size_t rule = 0;
-  for (bool found = false; !found && rule < suppressions->rules.count; rule += !found)
-    for (size_t i = 0; i < COUNT_OF(texts) && !found; i++)
-      found = suppression_matches(suppressions->rules.items[rule].pattern, texts[i]);
-  free(bare);
+// The index of the first rule that matches any of the texts, or the number of rules.
+static size_t first_match(const struct suppressions *suppressions, char *const *texts,
+                          size_t count) {
+  for (size_t rule = 0; rule < suppressions->rules.count; rule++)
+    for (size_t i = 0; i < count; i++)
+      if (suppression_matches(suppressions->rules.items[rule].pattern, texts[i]))
+        return rule;
+  return suppressions->rules.count;
+}
+
+// LeakSanitizer sees the functions of libc under their inner names or under those of its own
+// interceptors, and one in an anonymous namespace without any scope.
+static size_t match_function(const struct suppressions *suppressions, const char *full,
+                             const char *bare, const char *file, const char *module) {
+  static const char anonymous[] = "(anonymous namespace)::";
+  const char *unscoped = bare, *plain = bare + strspn(bare, "_");
+  for (const char *at; (at = strstr(unscoped, anonymous)) != NULL;)
+    unscoped = at + strlen(anonymous);
+  if (strncmp(plain, "GI_", 3) == 0)
+    plain += 3 + strspn(plain + 3, "_");
+  char *texts[] = {must_copy_text(full),
+                   must_copy_text(bare),
+                   must_copy_text(unscoped),
+                   must_copy_text(file),
+                   must_copy_text(module),
+                   must_copy_text(plain),
+                   must_format("__interceptor_%s", plain),
+                   must_format("__GI_%s", plain),
+                   must_format("__GI___%s", plain)};
+  enum { ALIASES = 4 };
+  bool in_libc = strncmp(basename(module), "libc.so", strlen("libc.so")) == 0;
+  size_t rule = first_match(suppressions, texts, COUNT_OF(texts) - (in_libc ? 0 : ALIASES));
+  for (size_t i = 0; i < COUNT_OF(texts); i++)
+    free(texts[i]);
   return rule;
 }
 
-struct suppression *suppressions_find(struct suppressions *suppressions,
-                                      const struct profile *profile,
-                                      const struct profile_sample *sample) {
-  struct source_frame frame;
-  for (struct frame_cursor cursor = {0}; frame_next(profile, sample, &cursor, &frame);) {
-    uint64_t hash = hash_mix((uintptr_t)frame.source);
+static size_t match_entry(const struct suppressions *suppressions, unsigned entry) {
+  const char *name = entry_name(entry);
+  if (name == NULL)
+    return suppressions->rules.count;
+  bool is_operator = strchr(name, ' ') != NULL;
+  char *texts[] = {must_copy_text(name),
+                   must_format(is_operator ? "%s(unsigned long)" : "__interceptor_%s", name)};
+  size_t rule = first_match(suppressions, texts, COUNT_OF(texts));
+  free(texts[0]);
+  free(texts[1]);
+  return rule;
+}
+
+struct suppression *suppressions_find(struct suppressions *suppressions, const struct row *row,
+                                      const struct path *path) {
+  size_t rule = suppressions->rules.count;
+  for (size_t i = 0; i <= path->calls.count && rule == suppressions->rules.count; i++) {
+    const struct call *call = i == 0 ? NULL : path->calls.items[i - 1];
+    uint64_t hash = hash_mix(call == NULL ? row->entry : (uintptr_t)call->source);
     uintptr_t known = (uintptr_t)map_find(&suppressions->matches, hash, NULL, NULL);
     if (known == 0) {
-      known = first_match(suppressions, frame.source, frame.module) + 1;
+      known = 1 + (call == NULL ? match_entry(suppressions, row->entry)
+                                : match_function(suppressions, call->source->function,
+                                                 call->function->name, call->source->file,
+                                                 call->module));
       map_add(&suppressions->matches, hash, (void *)known);
     }
-    if (known <= suppressions->rules.count)
-      return &suppressions->rules.items[known - 1];
+    rule = known - 1;
   }
-  return NULL;
+  return rule < suppressions->rules.count ? &suppressions->rules.items[rule] : NULL;
 }

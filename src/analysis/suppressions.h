@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_SUPPRESSIONS_H
 #define ANALYSIS_SUPPRESSIONS_H
 
-#include "src/model/profile.h"
+#include "src/analysis/frames.h"
 
 struct suppression {
   char *pattern;
@@ -25,10 +25,9 @@ void suppressions_clear(struct suppressions *suppressions);
 // A pattern matches anywhere in the text. `*` is any run of characters; `^` and `$` anchor it.
 bool suppression_matches(const char *pattern, const char *text);
 
-// The rule that matches a function, source file or module of any frame, or NULL.
-// The profile must outlive `suppressions`.
-struct suppression *suppressions_find(struct suppressions *suppressions,
-                                      const struct profile *profile,
-                                      const struct profile_sample *sample);
+// The rule that matches the allocation function, or a function, source file or module on the row's
+// path; or NULL. The recording must outlive `suppressions`.
+struct suppression *suppressions_find(struct suppressions *suppressions, const struct row *row,
+                                      const struct path *path);
 
 #endif

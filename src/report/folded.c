@@ -1,4 +1,4 @@
-#include "src/analysis/call_tree.h"
+#include "src/analysis/flame.h"
 #include "src/report/report.h"
 
 // The format has no quoting, and a semicolon ends a frame.
@@ -8,20 +8,20 @@ static void print_name(FILE *out, const char *name) {
 }
 
 void report_folded(FILE *out, const struct analysis *analysis) {
-  struct call_tree tree = call_tree_of(analysis);
+  struct flame tree = flame_of(analysis);
   ARRAY(uint32_t) path = {0};
   ARRAY_EACH(node, tree.nodes) {
     if (node->own[analysis->shown].bytes == 0)
       continue;
-    for (const struct call_node *at = node; at != tree.nodes.items;
+    for (const struct flame_node *at = node; at != tree.nodes.items;
          at = &tree.nodes.items[at->parent])
       ARRAY_ADD(path, at->name);
     while (path.count > 0) {
-      print_name(out, tree.names.items[path.items[--path.count]]);
+      print_name(out, interner_text(&tree.names, path.items[--path.count]));
       fputc(path.count > 0 ? ';' : ' ', out);
     }
     fprintf(out, "%ld\n", node->own[analysis->shown].bytes);
   }
   free(path.items);
-  call_tree_clear(&tree);
+  flame_clear(&tree);
 }

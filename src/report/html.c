@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "src/analysis/call_tree.h"
+#include "src/analysis/flame.h"
 #include "src/analysis/names.h"
-#include "src/analysis/rss.h"
 #include "src/report/json.h"
+#include "src/report/phrases.h"
 #include "src/report/report.h"
 
 // report.mk assembles the page, which has this mark where the data goes.
@@ -15,12 +15,13 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern const char report_page[] __attribute__((visibility("hidden")));
 
-static void write_names(FILE *out, const struct call_tree *tree) {
+static void write_names(FILE *out, const struct flame *tree) {
   json_t *names = json_array(), *functions = json_array();
-  ARRAY_EACH(function, tree->names) {
-    char *name = name_bare(*function);
+  for (uint32_t id = 0; id < interner_count(&tree->names); id++) {
+    const char *function = interner_text(&tree->names, id);
+    char *name = name_bare(function);
     json_array_append_new(names, json_string(name));
-    json_array_append_new(functions, json_string(strcmp(name, *function) == 0 ? "" : *function));
+    json_array_append_new(functions, json_string(strcmp(name, function) == 0 ? "" : function));
     free(name);
   }
   fputs("\"names\":", out);
@@ -31,7 +32,7 @@ static void write_names(FILE *out, const struct call_tree *tree) {
 
 // Flat lists of numbers parse far faster than nested objects. page/types.d.ts describes them.
 static void write_tree(FILE *out, const struct analysis *analysis) {
-  struct call_tree tree = call_tree_of(analysis);
+  struct flame tree = flame_of(analysis);
   fputc('{', out);
   write_names(out, &tree);
   fputs(",\"nodes\":[", out);
@@ -39,11 +40,12 @@ static void write_tree(FILE *out, const struct analysis *analysis) {
     fprintf(out, "%s%zu,%u", i > 0 ? "," : "", i - tree.nodes.items[i].parent,
             tree.nodes.items[i].name);
   fputs("],\"own\":[", out);
-  for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+  static const enum measure measures[] = {LIVE, AT_PEAK, ALLOCATED};
+  for (size_t measure = 0; measure < COUNT_OF(measures); measure++) {
     const char *separator = "";
     fputs(measure > 0 ? ",[" : "[", out);
     for (size_t i = 0; i < tree.nodes.count; i++) {
-      struct estimate own = tree.nodes.items[i].own[measure];
+      struct estimate own = tree.nodes.items[i].own[measures[measure]];
       if (own.bytes > 0) {
         fprintf(out, "%s%zu,%ld,%.0f", separator, i, own.bytes, sqrt(own.variance));
         separator = ",";
@@ -52,7 +54,7 @@ static void write_tree(FILE *out, const struct analysis *analysis) {
     fputc(']', out);
   }
   fputs("]}", out);
-  call_tree_clear(&tree);
+  flame_clear(&tree);
 }
 
 static json_t *rss_legend(void) {

@@ -1,9 +1,7 @@
 #include "src/report/json.h"
 
-#include "src/analysis/names.h"
-#include "src/analysis/rss.h"
-#include "src/analysis/timeline.h"
-#include "src/report/phrases.h"
+#include "src/analysis/chart.h"
+#include "src/report/answer.h"
 #include "src/report/report.h"
 
 enum {
@@ -51,104 +49,170 @@ static void end_sites(FILE *out) {
   fputs("\n]}\n", out);
 }
 
-static double seconds(uint64_t nanoseconds) {
+static double seconds(int64_t nanoseconds) {
   return (double)nanoseconds / SECOND;
 }
 
-static json_t *series(const double *values, int count) {
+// The value at the end of each tick.
+static json_t *series(const struct axis *axis, const double *values) {
   json_t *array = json_array();
-  for (int i = 0; i < count; i++)
-    json_array_append_new(array, json_integer(llround(values[i])));
+  for (int point = 1; point <= axis->last; point++)
+    json_array_append_new(array, json_integer(llround(values[point])));
   return array;
 }
 
-static json_t *warnings_of(const struct analysis *analysis) {
-  json_t *warnings = json_array();
-  if (!analysis->recording->finished)
-    json_array_append_new(warnings, json_string(UNFINISHED_WARNING));
-  ARRAY_EACH(warning, analysis->warnings)
-    json_array_append_new(warnings, json_string(*warning));
-  return warnings;
+// Takes the sentences.
+static json_t *sentences_json(sentence_list sentences) {
+  json_t *array = json_array();
+  ARRAY_EACH(sentence, sentences)
+    json_array_append_new(array, json_string(*sentence));
+  sentences_free(&sentences);
+  return array;
 }
 
-static json_t *identity_of(const struct call_site *site) {
-  const struct source_frame *frame = &site->witness.frame;
-  return json_pack("{ss ss ss si ss ss}", "name", site->name, "function", frame->source->function,
-                   "file", frame->source->file, "line", frame->source->line, "module",
-                   frame->module, "place", site->place);
+static json_t *identity_of(const struct analysis *analysis, const struct call_site *site) {
+  const struct source_line *source = site->call->source;
+  char *place = call_site_place(analysis, site);
+  json_t *object =
+      json_pack("{ss ss ss si ss ss}", "name", site->name, "function", source->function, "file",
+                source->file, "line", source->line, "module", site->call->module, "place", place);
+  free(place);
+  return object;
+}
+
+static void add_amount(json_t *object, const struct analysis *analysis, const char *key,
+                       const char *error_key, const struct estimate *bytes) {
+  bool has_error = bytes != NULL && analysis_knows_errors(analysis);
+  json_object_set_new(object, key, bytes != NULL ? json_integer(bytes->bytes) : json_null());
+  json_object_set_new(object, error_key,
+                      has_error ? json_integer(estimate_error(*bytes)) : json_null());
 }
 
 // `live_bytes` is that of the moment shown.
 static void add_amounts(json_t *object, const struct analysis *analysis,
                         const struct estimate *bytes) {
-  bool has_peak = analysis->recording->peak != NULL;
-  json_object_update_new(
-      object,
-      json_pack("{sI sI so so sI sI}", "live_bytes", bytes[analysis->shown].bytes, "error_bytes",
-                estimate_error(bytes[analysis->shown]), "peak_bytes",
-                has_peak ? json_integer(bytes[PEAK].bytes) : json_null(), "peak_error_bytes",
-                has_peak ? json_integer(estimate_error(bytes[PEAK])) : json_null(),
-                "allocated_bytes", bytes[ALLOCATED].bytes, "allocated_error_bytes",
-                estimate_error(bytes[ALLOCATED])));
+  const struct recording *recording = analysis->recording;
+  add_amount(object, analysis, "live_bytes", "error_bytes", &bytes[analysis->shown]);
+  add_amount(object, analysis, "live_together_bytes", "live_together_error_bytes", &bytes[LIVE]);
+  add_amount(object, analysis, "peak_bytes", "peak_error_bytes",
+             recording->has_timeline ? &bytes[AT_PEAK] : NULL);
+  add_amount(object, analysis, "allocated_bytes", "allocated_error_bytes",
+             recording->has_allocated ? &bytes[ALLOCATED] : NULL);
 }
 
-static json_t *stack_of(const struct witness *witness) {
+static const char *known(const char *text) {
+  return *text != '\0' ? text : NULL;
+}
+
+static json_t *call_json(const struct call *call, bool is_brief) {
+  if (call == NULL)
+    return json_null();
+  char *place = call_place(call);
+  json_t *object = json_pack("{ss ss}", "name", call->function->name, "place", place);
+  free(place);
+  if (!is_brief)
+    json_object_update_new(
+        object, json_pack("{ss? so ss?}", "file", known(call->source->file), "line",
+                          call->source->line > 0 ? json_integer(call->source->line) : json_null(),
+                          "module", known(call->module)));
+  return object;
+}
+
+static json_t *stack_of(const struct path *path, bool is_brief) {
   json_t *stack = json_array();
-  struct source_frame frame;
-  for (struct frame_cursor cursor = {0};
-       frame_next(witness->profile, witness->sample, &cursor, &frame);) {
-    char *name = name_bare(frame.source->function), *place = frame_place(frame);
-    json_array_append_new(stack, json_pack("{ss ss}", "name", name, "place", place));
-    free(name);
-    free(place);
-  }
+  ARRAY_EACH(call, path->calls)
+    json_array_append_new(stack, call_json(*call, is_brief));
   return stack;
 }
 
-static void add_history(json_t *object, const struct timeline *timeline,
+static void add_place(json_t *object, const struct finding *finding) {
+  json_t *blamed = call_json(finding->blamed, false), *callers = json_array(), *parts = json_array();
+  static const char *const keys[][2] = {{"function", "name"}, {"file", "file"}, {"line", "line"},
+                                        {"module", "module"}, {"place", "place"}};
+  for (size_t i = 0; i < COUNT_OF(keys); i++)
+    json_object_set(object, keys[i][0],
+                    finding->blamed != NULL ? json_object_get(blamed, keys[i][1]) : json_null());
+  json_decref(blamed);
+  const struct call *shown[MOST_CALLERS];
+  for (size_t i = 0, count = finding_callers(finding, shown); i < count; i++)
+    json_array_append_new(callers, call_json(shown[i], true));
+  for (size_t i = 0; i < finding->part_count && i < PARTS_KEPT; i++) {
+    json_t *part = call_json(finding->parts[i].call, true);
+    json_object_set_new(part, "share", json_real(finding->parts[i].share));
+    json_array_append_new(parts, part);
+  }
+  const struct call *library = finding->allocated_in;
+  json_object_update_new(object, json_pack("{ss? so so so}", "allocated_in",
+                                           library != NULL ? library->function->name : NULL,
+                                           "callers", callers, "parts", parts, "stack",
+                                           stack_of(&finding->path, false)));
+}
+
+static json_t *finding_of(const struct analysis *analysis, const struct axis *axis,
+                          const struct finding *finding) {
+  json_t *object = json_pack("{ss}", "kind", finding_kind_names[finding->kind]);
+  add_place(object, finding);
+  add_amount(object, analysis, "grown_bytes", "error_bytes", &finding->grown);
+  double bytes[MAX_POINTS] = {0};
+  ARRAY_EACH(grown, finding->rows)
+    chart_add_row(analysis->recording, axis, grown->row, bytes);
+  json_object_update_new(
+      object,
+      json_pack("{sf sf sf sf sb sb ss so sI so so}", "bytes_per_second",
+                finding->rate.bytes_per_second, "error_bytes_per_second", finding->rate.error,
+                "from_seconds", finding->from, "until_seconds", finding->until, "went_idle",
+                finding->went_idle, "freed_at_exit", finding->freed_at_exit, "process",
+                finding->process->name, "pid",
+                finding->process_count > 1 ? json_null() : json_integer(finding->process->pid),
+                "process_count", (json_int_t)finding->process_count, "advice",
+                sentences_json(finding_advice(analysis, finding)), "timeline", series(axis, bytes)));
+  return object;
+}
+
+static void add_history(json_t *object, const struct recording *recording, const struct axis *axis,
                         const struct call_site *site) {
-  struct block_ages ages = timeline_ages(timeline, site);
+  struct block_ages ages = chart_ages(recording, axis, site);
   json_t *live = json_array(), *freed = json_array();
   for (int part = 0; part < AGE_PARTS; part++)
     json_array_append_new(live, json_integer(ages.live[part]));
   for (int class = 0; class < LIFETIME_CLASSES; class ++)
     json_array_append_new(freed, json_integer(ages.freed[class]));
-  double bytes[HISTORY_TICKS];
-  timeline_site(timeline, site, bytes);
-  json_object_update_new(object, json_pack("{so so so}", "live_bytes_by_age", live,
-                                           "freed_bytes_by_lifetime", freed, "timeline",
-                                           series(bytes, course_ticks(&timeline->axis))));
+  double bytes[MAX_POINTS] = {0};
+  chart_add_site(recording, axis, site, bytes);
+  json_object_update_new(object,
+                         json_pack("{so so so}", "live_bytes_by_age", live,
+                                   "freed_bytes_by_lifetime", freed, "timeline", series(axis, bytes)));
 }
 
-static json_t *site_of(const struct timeline *timeline, const struct call_site *site) {
-  const struct analysis *analysis = timeline->analysis;
+static json_t *site_of(const struct analysis *analysis, const struct axis *axis,
+                       const struct call_site *site) {
   const struct judgement *judgement = &site->judgement;
-  json_t *object = identity_of(site);
-  char *advice = judgement->verdict == UNKNOWN
-                     ? verdict_advice(judgement, analysis->recording->live->period)
-                     : NULL;
+  json_t *object = identity_of(analysis, site);
+  struct phrase advice = phrase_next_step(analysis, judgement->doubt, judgement->samples);
   json_object_update_new(
       object, json_pack("{ss ss? sf sf sb sI}", "verdict", verdict_names[judgement->verdict],
-                        "advice", advice, "bytes_per_second", judgement->rate.bytes_per_second,
+                        "advice", judgement->verdict == UNKNOWN ? advice.text : NULL,
+                        "bytes_per_second", judgement->rate.bytes_per_second,
                         "error_bytes_per_second", judgement->rate.error, "freed_at_exit",
                         judgement->freed_at_exit, "live_objects", site->objects));
-  free(advice);
   add_amounts(object, analysis, site->bytes);
-  if (recording_has_timeline(analysis->recording))
-    add_history(object, timeline, site);
-  json_object_set_new(object, "folded_frames", json_integer(site->witness.folded));
-  json_object_set_new(object, "stack", stack_of(&site->witness));
+  if (analysis->recording->has_timeline)
+    add_history(object, analysis->recording, axis, site);
+  struct path path = {0};
+  frames_path(analysis->frames, site->example->stack, KEEP_RECURSION, &path);
+  json_object_set_new(object, "folded_frames", json_integer(path.site));
+  json_object_set_new(object, "stack", stack_of(&path, true));
+  free(path.calls.items);
   return object;
 }
 
 static json_t *rss_of(const struct analysis *analysis, const struct recorded_process *process) {
   struct rss_split split = rss_split_of(analysis, process);
-  const struct footprint *footprint = &process->footprint;
   json_t *object = json_pack(
       "{si ss sf sI sI sI sI sI sI}", "pid", process->pid, "name", process->name, "seconds",
-      seconds(process->since + footprint->time), "rss_bytes", split.total, "highest_rss_bytes",
-      footprint->last.highest, "live_bytes", split.live, "error_bytes", split.live_error,
-      "not_resident_bytes", split.not_resident, "swapped_bytes", footprint->last.swapped);
+      seconds(split.time), "rss_bytes", split.total, "highest_rss_bytes", process->rss.highest,
+      "live_bytes", split.live, "error_bytes", split.live_error, "not_resident_bytes",
+      split.not_resident, "swapped_bytes", process->rss.swapped);
   for (int part = 0; part < RSS_PART_COUNT; part++)
     json_object_set_new(object, rss_part_names[part].key, json_integer(split.parts[part]));
   return object;
@@ -157,12 +221,14 @@ static json_t *rss_of(const struct analysis *analysis, const struct recorded_pro
 static void add_processes(json_t *head, const struct analysis *analysis) {
   json_t *processes = json_array(), *memory = json_array();
   ARRAY_EACH(in, analysis->recording->processes)
-    if (analysis_has_pid(analysis, in->pid))
-      json_array_append_new(processes,
-                            json_pack("{si ss ss ss? sf sf sI}", "pid", in->pid, "name", in->name,
-                                      "command", in->command, "ending", in->ending, "start_seconds",
-                                      seconds(in->since), "duration_seconds", seconds(in->duration),
-                                      "peak_bytes", in->peak_bytes));
+    if (analysis->recording->has_timeline && in->pid != 0 && analysis_has_pid(analysis, in->pid))
+      json_array_append_new(
+          processes,
+          json_pack("{si ss ss ss? sf sf sI}", "pid", in->pid, "name", in->name, "command",
+                    in->command, "ending",
+                    process_is_running(in) ? NULL : ending_text(in->ending).text, "start_seconds",
+                    seconds(in->start), "duration_seconds", seconds((int64_t)in->duration),
+                    "peak_bytes", in->peak_bytes));
   const struct recorded_process *largest[EXPLAINED_PROCESSES];
   size_t count = rss_largest_processes(analysis, largest, EXPLAINED_PROCESSES);
   for (size_t i = 0; i < count; i++)
@@ -171,41 +237,45 @@ static void add_processes(json_t *head, const struct analysis *analysis) {
   json_object_set_new(head, "memory", memory);
 }
 
-static json_t *timeline_as_json(const struct timeline *timeline) {
-  int ticks = course_ticks(&timeline->axis);
-  double live[HISTORY_TICKS] = {0}, bytes[HISTORY_TICKS];
-  ARRAY_EACH(site, timeline->analysis->sites) {
-    timeline_site(timeline, *site, bytes);
-    for (int tick = 0; tick < ticks; tick++)
-      live[tick] += bytes[tick];
-  }
+static json_t *timeline_of(const struct analysis *analysis, const struct axis *axis) {
+  double live[MAX_POINTS] = {0}, rss[MAX_POINTS] = {0};
+  ARRAY_EACH(site, analysis->sites)
+    chart_add_site(analysis->recording, axis, *site, live);
+  chart_add_rss(analysis, axis, rss);
   json_t *times = json_array();
-  for (int tick = 0; tick < ticks; tick++)
-    json_array_append_new(
-        times, json_real(seconds(timeline->start) + course_seconds(&timeline->axis, tick)));
-  timeline_rss(timeline, bytes);
-  return json_pack("{sf so so so}", "start_seconds", seconds(timeline->start), "seconds", times,
-                   "live_bytes", series(live, ticks), "rss_bytes", series(bytes, ticks));
+  for (int point = 1; point <= axis->last; point++)
+    json_array_append_new(times, json_real(axis_seconds(axis, point)));
+  return json_pack("{sf so so so}", "start_seconds", axis_seconds(axis, 0), "seconds", times,
+                   "live_bytes", series(axis, live), "rss_bytes", series(axis, rss));
 }
 
-static json_t *head_of(const struct timeline *timeline) {
-  const struct analysis *analysis = timeline->analysis;
+static json_t *head_of(const struct analysis *analysis, const struct axis *axis) {
   const struct recording *recording = analysis->recording;
-  const struct recorded_process *main = analysis_main_process(analysis);
-  bool timed = recording_has_timeline(recording);
-  json_t *head =
-      json_pack("{ss si ss? ss sb so ss ss sI sI sf so sI}", "format", REPORT_FORMAT, "version",
-                REPORT_VERSION, "command", main != NULL ? main->command : NULL, "headline",
-                phrase_headline(analysis).text, "finished", recording->finished, "warnings",
-                warnings_of(analysis), "grouped_by", grouping_names[analysis->options.by], "moment",
-                analysis->shown == PEAK ? "peak" : "end", "interval", recording->live->period,
-                "unix_seconds", recording->live->time_nanos / (int64_t)SECOND, "duration_seconds",
-                seconds(recording->duration), "peak_seconds",
-                timed ? json_real(seconds(recording->peak_time)) : json_null(), "site_count",
-                analysis->sites.count);
+  const struct recorded_process *main = analysis->main;
+  bool timed = recording->has_timeline;
+  json_t *findings = json_array();
+  ARRAY_EACH(finding, analysis->findings.list)
+    json_array_append_new(findings, finding_of(analysis, axis, finding));
+  json_t *head = json_pack(
+      "{ss si ss? so ss ss ss? so sb so ss ss so sI sf so sI}", "format", REPORT_FORMAT, "version",
+      REPORT_VERSION, "command", main != NULL ? main->command : NULL, "pid",
+      main != NULL ? json_integer(main->pid) : json_null(), "answer",
+      answer_names[analysis->findings.answer], "headline", answer_headline(analysis).text, "advice",
+      known(answer_caveat(analysis).text), "findings", findings, "finished", recording->finished,
+      "warnings", sentences_json(warnings_of(analysis)), "grouped_by",
+      grouping_names[analysis->options.by], "moment",
+      analysis->is_difference      ? "difference"
+      : analysis->shown == AT_PEAK ? "peak"
+                                   : "end",
+      "interval", analysis_knows_errors(analysis) ? json_integer(recording->interval) : json_null(),
+      "unix_seconds", recording->wall_time / SECOND, "duration_seconds",
+      seconds((int64_t)recording->duration), "peak_seconds",
+      timed ? json_real(seconds((int64_t)recording->peak_time)) : json_null(), "site_count",
+      analysis->sites.count);
   add_amounts(head, analysis, analysis->total);
+  add_amount(head, analysis, "left_behind_bytes", "left_behind_error_bytes", &analysis->left_behind);
   add_processes(head, analysis);
-  json_object_set_new(head, "timeline", timed ? timeline_as_json(timeline) : json_null());
+  json_object_set_new(head, "timeline", timed ? timeline_of(analysis, axis) : json_null());
   return head;
 }
 
@@ -218,13 +288,13 @@ static bool is_on_page(const struct analysis *analysis, size_t rank) {
 }
 
 void json_write_report(FILE *out, const struct analysis *analysis, size_t top, enum json_use use) {
-  struct timeline timeline = timeline_of(analysis);
-  begin_sites(out, head_of(&timeline), use);
+  struct axis axis = chart_axis(analysis);
+  begin_sites(out, head_of(analysis, &axis), use);
   size_t count = min_u64(analysis->sites.count, top);
   for (size_t i = 0; i < count; i++) {
     progress_step(analysis->options.progress, "writing call sites", i, count);
     if (use == JSON_FOR_FILE || is_on_page(analysis, i))
-      write_site(out, site_of(&timeline, analysis->sites.items[i]), i, use);
+      write_site(out, site_of(analysis, &axis, analysis->sites.items[i]), i, use);
   }
   progress_clear(analysis->options.progress);
   end_sites(out);
@@ -235,7 +305,7 @@ void report_json(FILE *out, const struct analysis *analysis, size_t top) {
 }
 
 static json_t *difference_of(const struct difference *in) {
-  json_t *object = in->site != NULL ? identity_of(in->site) : json_object();
+  json_t *object = in->site != NULL ? identity_of(in->analysis, in->site) : json_object();
   json_object_update_new(object,
                          json_pack("{sI sI sI sI sb}", "before_bytes", in->before, "after_bytes",
                                    in->after, "change_bytes", in->after - in->before, "error_bytes",
@@ -247,8 +317,8 @@ void report_comparison_json(FILE *out, const struct comparison *comparison, size
   begin_sites(out,
               json_pack("{ss si ss so so so}", "format", "heapprof-diff", "version", REPORT_VERSION,
                         "grouped_by", grouping_names[comparison->after->options.by],
-                        "warnings_before", warnings_of(comparison->before), "warnings_after",
-                        warnings_of(comparison->after), "total", difference_of(&comparison->total)),
+                        "warnings_before", sentences_json(warnings_of(comparison->before)), "warnings_after",
+                        sentences_json(warnings_of(comparison->after)), "total", difference_of(&comparison->total)),
               JSON_FOR_FILE);
   for (size_t i = 0; i < comparison->sites.count && i < top; i++)
     write_site(out, difference_of(&comparison->sites.items[i]), i, JSON_FOR_FILE);

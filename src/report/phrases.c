@@ -1,17 +1,19 @@
 #include "src/report/phrases.h"
 
-#include <string.h>
-
-#include "src/analysis/names.h"
-
-#define PHRASE(...)                                                                                \
-  ({                                                                                               \
-    struct phrase phrase_;                                                                         \
-    snprintf(phrase_.text, sizeof phrase_.text, __VA_ARGS__);                                      \
-    phrase_;                                                                                       \
-  })
+#include "src/analysis/growth.h"
 
 const char *const grouping_titles[] = {"CALL SITE", "FUNCTION", "MODULE", "THREAD", "PROCESS"};
+
+const char *const verdict_names[VERDICT_COUNT] = {"unknown", "growing", "plateau", "startup",
+                                                  "transient"};
+
+const struct rss_part_name rss_part_names[RSS_PART_COUNT] = {
+    {"heap_bytes", "live heap", "blocks not yet freed", true},
+    {"other_anonymous_bytes", "other anonymous", "allocator slack and direct mmap", true},
+    {"stack_bytes", "stacks", "of all threads", true},
+    {"file_bytes", "files", "code and mapped files, which the kernel can drop", false},
+    {"shared_bytes", "shared memory", "tmpfs and shared anonymous mappings", false},
+};
 
 struct phrase phrase_estimate(struct estimate estimate) {
   int64_t error = estimate_error(estimate);
@@ -29,6 +31,9 @@ struct phrase phrase_rate(struct rate rate) {
   while (unit + 1 < COUNT_OF(units) && fabs(rate.bytes_per_second) * units[unit].seconds < 1024)
     unit++;
   const char *per = units[unit].name;
+  if (rate.error == 0)
+    return PHRASE("%s%s/%s", rate.bytes_per_second > 0 ? "+" : "",
+                  format_size(llround(rate.bytes_per_second * units[unit].seconds)).text, per);
   return PHRASE("%s%s/%s ± %s/%s", rate.bytes_per_second > 0 ? "+" : "",
                 format_size(llround(rate.bytes_per_second * units[unit].seconds)).text, per,
                 format_size(llround(rate.error * units[unit].seconds)).text, per);
@@ -38,88 +43,81 @@ struct phrase phrase_change(int64_t bytes) {
   return PHRASE("%s%s", bytes > 0 ? "+" : "", format_size(bytes).text);
 }
 
-struct phrase phrase_headline(const struct analysis *analysis) {
-  static const char *const nouns[] = {"call site", "function", "module", "thread", "process"};
-  const char *noun = nouns[analysis->options.by];
-  if (!recording_has_timeline(analysis->recording))
-    return PHRASE("One profile cannot show what is growing.");
-  if (analysis->growing == 1)
-    return PHRASE("1 %s keeps growing.", noun);
-  if (analysis->growing > 1)
-    return PHRASE("%zu %s%s keep growing.", analysis->growing, noun,
-                  analysis->options.by == BY_PROCESS ? "es" : "s");
-  int64_t unjudged = 0, total = analysis->total[LIVE].bytes;
-  ARRAY_EACH(site, analysis->sites)
-    unjudged += (*site)->judgement.verdict == UNKNOWN ? (*site)->bytes[LIVE].bytes : 0;
-  if (analysis->sites.count == 0)
-    return PHRASE("No allocation was sampled.");
-  if (unjudged > total / 10)
-    return PHRASE("No growth was found, but %.0f%% of the live heap could not be judged.",
-                  100.0 * (double)unjudged / (double)total);
-  return PHRASE("No growth was found.");
+struct phrase phrase_time(double seconds) {
+  return PHRASE("%s%s", seconds < 0 ? "-" : "",
+                format_duration((uint64_t)(fabs(seconds) * SECOND)).text);
 }
 
-void print_site(FILE *out, const struct call_site *site) {
-  fprintf(out, "%s%s%s", site->name, *site->place != '\0' ? "  " : "", site->place);
+static struct phrase more_samples(const struct recording *recording, double samples) {
+  double factor = fmax(2 * AMPLE_SAMPLES / fmax(samples, 1), 2);
+  int64_t finer = (int64_t)exp2(floor(log2(fmax((double)recording->interval / factor, 1))));
+  return PHRASE("too few samples: use -i %ld%s, or run for %s", finer >= 1024 ? finer >> 10 : finer,
+                finer >= 1024 ? "K" : "",
+                phrase_time((double)recording->duration / SECOND * factor).text);
 }
 
-static void print_callers(FILE *out, const struct call_site *site, const char *indent,
-                          size_t most) {
-  const struct witness *witness = &site->witness;
-  struct frame_cursor cursor = {0};
-  struct source_frame frame;
-  for (size_t i = 0; i <= witness->folded + most &&
-                     frame_next(witness->profile, witness->sample, &cursor, &frame);
-       i++) {
-    if (i <= witness->folded)
-      continue;
-    char *name = name_bare(frame.source->function), *place = frame_place(frame);
-    fprintf(out, "%s    from %s%s%s\n", indent, name, *place != '\0' ? "  " : "", place);
-    bool is_main = strcmp(name, "main") == 0;
-    free(name);
-    free(place);
-    if (is_main)
-      break;
+struct phrase phrase_next_step(const struct analysis *analysis, enum doubt doubt, double samples) {
+  const struct recording *recording = analysis->recording;
+  switch (doubt) {
+  case DOUBT_STILL_RISING:
+    return PHRASE("still rising, but not steadily: run for %s",
+                  phrase_time(3.0 * (double)recording->duration / SECOND).text);
+  case DOUBT_TOO_FEW_SAMPLES:
+    return more_samples(recording, samples);
+  case DOUBT_OUT_OF_SIGHT:
+    return PHRASE("that memory does not pass through malloc: report it through heapprof.h, or use "
+                  "the runtime's own profiler");
+  case DOUBT_TOO_SHORT:
+    return PHRASE("its process was watched too briefly: keep it at work for some seconds, or gate "
+                  "it with check --max-live");
+  case DOUBT_INCOMPLETE:
+    return PHRASE("see the warnings for what is missing, or judge one process with --pid");
+  case DOUBT_NO_TIMELINE:
+    return PHRASE("one profile has no timeline: give the folder that `heapprof run` wrote");
+  case DOUBT_NONE:
+    break;
   }
+  return PHRASE("%s", "");
 }
 
-void print_growing(FILE *out, const struct analysis *analysis, const char *indent, size_t most,
-                   size_t callers) {
-  size_t shown = 0;
-  ARRAY_EACH(each, analysis->sites) {
-    const struct call_site *site = *each;
-    if (site->judgement.verdict != GROWING || shown++ >= most)
-      continue;
-    fprintf(out, "%s%s  ", indent, phrase_rate(site->judgement.rate).text);
-    print_site(out, site);
-    fputs(site->judgement.freed_at_exit ? "  (freed at exit)\n" : "\n", out);
-    if (analysis->options.by == BY_SITE || analysis->options.by == BY_FUNCTION)
-      print_callers(out, site, indent, callers);
-  }
-  if (shown > most)
-    fprintf(out, "%sand %zu more\n", indent, shown - most);
+static void print_name(FILE *out, const char *name, char *place) {
+  fprintf(out, "%s%s%s", name, *place != '\0' ? "  " : "", place);
+  free(place);
 }
 
-void print_advice(FILE *out, const struct analysis *analysis, const char *indent, size_t top,
-                  size_t most) {
-  unsigned given = 0;
-  for (size_t i = 0; i < analysis->sites.count && i < top && most > 0; i++) {
-    const struct call_site *site = analysis->sites.items[i];
-    unsigned kind = 1U << site->judgement.doubt;
-    if (site->judgement.verdict != UNKNOWN || (given & kind) ||
-        site->bytes[analysis->shown].bytes == 0)
-      continue;
-    char *advice = verdict_advice(&site->judgement, analysis->recording->live->period);
-    fprintf(out, "%sunknown (%s): %s.\n", indent, site->name, advice);
-    free(advice);
-    given |= kind;
-    most--;
-  }
+void print_call(FILE *out, const struct call *call) {
+  print_name(out, call->function->name, call_place(call));
+}
+
+void print_site(FILE *out, const struct analysis *analysis, const struct call_site *site) {
+  print_name(out, site->name, call_site_place(analysis, site));
+}
+
+sentence_list warnings_of(const struct analysis *analysis) {
+  enum { UNSEEN_NAMED = 3 };
+  sentence_list all = {0}, gaps = gap_warnings(analysis->recording, analysis->shown);
+  if (!analysis->recording->finished && !analysis->options.is_live)
+    ARRAY_ADD(all, must_copy_text("the recording is unfinished: it is the last checkpoint of a "
+                                  "collector that is still running or was killed"));
+  ARRAY_EACH(sentence, gaps)
+    ARRAY_ADD(all, *sentence);
+  free(gaps.items);
+  size_t unseen = 0;
+  ARRAY_EACH(process, analysis->recording->processes)
+    if (analysis_has_pid(analysis, process->pid) && rss_is_mostly_unseen(process) &&
+        unseen++ < UNSEEN_NAMED)
+      ARRAY_ADD(all, must_format("%s (pid %d) had %s of anonymous memory, but at most %s passed "
+                                 "through malloc. The rest is direct mmap, a garbage-collected "
+                                 "heap or a built-in allocator.",
+                                 process->name, process->pid,
+                                 format_size(process->most_anonymous).text,
+                                 format_size(process->peak_bytes).text));
+  return all;
 }
 
 void print_warnings(FILE *out, const struct analysis *analysis, const char *prefix) {
-  if (!analysis->recording->finished)
-    fprintf(out, "%s%s\n", prefix, UNFINISHED_WARNING);
-  ARRAY_EACH(warning, analysis->warnings)
+  sentence_list warnings = warnings_of(analysis);
+  ARRAY_EACH(warning, warnings)
     fprintf(out, "%s%s\n", prefix, *warning);
+  sentences_free(&warnings);
 }

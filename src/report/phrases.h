@@ -4,19 +4,27 @@
 
 #include <stdio.h>
 
-#include "src/analysis/analysis.h"
-#include "src/base/text.h"
+#include "src/analysis/rss.h"
+#include "src/report/gaps.h"
 
-#define UNFINISHED_WARNING                                                                         \
-  "the recording is unfinished: it is the last checkpoint of a collector that is still running "   \
-  "or was killed"
-
-// For the head of a table, by enum grouping.
+// By enum grouping, for the head of a table; by enum verdict; and by enum rss_part.
 extern const char *const grouping_titles[];
+extern const char *const verdict_names[VERDICT_COUNT];
+extern const struct rss_part_name {
+  const char *key, *label, *meaning;
+  bool estimated;
+} rss_part_names[RSS_PART_COUNT];
 
 struct phrase {
-  char text[96];
+  char text[256];
 };
+
+#define PHRASE(...)                                                                                \
+  ({                                                                                               \
+    struct phrase phrase_;                                                                         \
+    snprintf(phrase_.text, sizeof phrase_.text, __VA_ARGS__);                                      \
+    phrase_;                                                                                       \
+  })
 
 // "48.0 MiB ± 9.7 MiB", or without the error if it is exact.
 struct phrase phrase_estimate(struct estimate estimate);
@@ -27,22 +35,18 @@ struct phrase phrase_rate(struct rate rate);
 // "+1.5 MiB", "0 B"
 struct phrase phrase_change(int64_t bytes);
 
-// The answer to "is it a leak?", in a sentence.
-struct phrase phrase_headline(const struct analysis *analysis);
+// "1.5 s", or "-20.0 s" for a time before the recording began.
+struct phrase phrase_time(double seconds);
+
+// What would settle a doubt about something that rests on so many samples.
+struct phrase phrase_next_step(const struct analysis *analysis, enum doubt doubt, double samples);
 
 // "name  file.c:12", with no line end.
-void print_site(FILE *out, const struct call_site *site);
+void print_call(FILE *out, const struct call *call);
+void print_site(FILE *out, const struct analysis *analysis, const struct call_site *site);
 
-// The rate, name and first few callers of up to `most` growing sites.
-void print_growing(FILE *out, const struct analysis *analysis, const char *indent, size_t most,
-                   size_t callers);
-
-// What would settle the unknown verdicts among the first `top` sites: up to `most` lines, one for
-// each kind of doubt.
-void print_advice(FILE *out, const struct analysis *analysis, const char *indent, size_t top,
-                  size_t most);
-
-// A line for each thing that the recording lacks.
+// What the recording lacks.
+sentence_list warnings_of(const struct analysis *analysis);
 void print_warnings(FILE *out, const struct analysis *analysis, const char *prefix);
 
 #endif

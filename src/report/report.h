@@ -17,8 +17,8 @@ void report_json(FILE *out, const struct analysis *analysis, size_t top);
 void report_html(FILE *out, const struct analysis *analysis, size_t top);
 void report_folded(FILE *out, const struct analysis *analysis);
 
-// The table of call sites and what is growing, for the end of a run.
-void report_summary(FILE *out, const struct analysis *analysis, size_t top);
+// The table of call sites alone.
+void report_table(FILE *out, const struct analysis *analysis, size_t top);
 
 void report_comparison_text(FILE *out, const struct comparison *comparison, size_t top);
 void report_comparison_json(FILE *out, const struct comparison *comparison, size_t top);

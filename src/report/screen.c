@@ -8,17 +8,16 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "src/analysis/names.h"
-#include "src/analysis/timeline.h"
+#include "src/analysis/chart.h"
 #include "src/base/clock.h"
-#include "src/report/phrases.h"
+#include "src/report/answer.h"
 
 enum order { BY_LIVE, BY_GROWTH, BY_PEAK, BY_ALLOCATED, BY_NAME, ORDER_COUNT };
 
 static const char order_keys[] = "lgpan";
 static const char *const order_names[] = {"live", "growth", "peak", "allocated", "name"};
 
-enum { TREND_WIDTH = 12, TABLE_TOP = 4, ALARM = 1, WIDE_SCREEN = 110 };
+enum { TREND_WIDTH = 12, ALARM = 1, WIDE_SCREEN = 110 };
 
 struct screen {
   SCREEN *terminal;
@@ -29,6 +28,7 @@ struct screen {
   enum order order;
   char *selected_key; // NULL follows the first row
   size_t selected, first_shown;
+  int table_top;
   char *notice;
 };
 
@@ -53,6 +53,7 @@ struct screen *screen_open(const struct analysis_options *options) {
   screen->terminal = terminal;
   screen->has_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
   screen->options = *options;
+  screen->options.is_live = true;
   return screen;
 }
 
@@ -69,7 +70,7 @@ void screen_close(struct screen *screen) {
 static double rank_of(const struct call_site *site, enum order order) {
   if (order == BY_GROWTH)
     return site->judgement.verdict == GROWING ? site->judgement.rate.bytes_per_second : 0;
-  return (double)site->bytes[order == BY_PEAK        ? PEAK
+  return (double)site->bytes[order == BY_PEAK        ? AT_PEAK
                              : order == BY_ALLOCATED ? ALLOCATED
                                                      : LIVE]
       .bytes;
@@ -147,44 +148,70 @@ static void put(const struct screen *screen, int row, attr_t style, const char *
     addch(' ');
 }
 
-static void draw_trend(const struct screen *screen, const struct timeline *timeline,
+static void draw_trend(const struct screen *screen, const struct axis *axis,
                        const struct call_site *site, char *out) {
   static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   static const char *const marks[] = {" ", "_", ".", "-", "~", "=", "+", "*", "#"};
-  double bytes[HISTORY_TICKS], parts[TREND_WIDTH] = {0}, highest = 1;
-  int ticks = course_ticks(&timeline->axis);
-  timeline_site(timeline, site, bytes);
+  double bytes[MAX_POINTS] = {0}, parts[TREND_WIDTH] = {0}, highest = 1;
+  int ticks = axis->last;
+  chart_add_site(screen->recording, axis, site, bytes);
   for (int part = 0; part < TREND_WIDTH; part++) {
     for (int tick = part * ticks / TREND_WIDTH; tick * TREND_WIDTH < (part + 1) * ticks; tick++)
-      parts[part] = fmax(parts[part], bytes[tick]);
+      parts[part] = fmax(parts[part], bytes[tick + 1]);
     highest = fmax(highest, parts[part]);
   }
   for (int part = 0; part < TREND_WIDTH; part++)
     out = stpcpy(out, (screen->has_unicode ? bars : marks)[(int)ceil(8 * parts[part] / highest)]);
 }
 
-static void draw_heading(const struct screen *screen) {
+// Returns the row after the last. A third of the screen goes to the findings at most.
+static int draw_answer(const struct screen *screen, int row) {
+  char *text;
+  size_t size;
+  FILE *out = must_open_text(&text, &size);
+  if (screen->analysis->findings.answer == ANSWER_GROWING)
+    print_answer(out, screen->analysis, "", "  ");
+  else
+    fprintf(out, "%s\n", answer_headline(screen->analysis).text);
+  must_close_text(out);
+  // Where not all lines fit, those that name the findings come before their details.
+  int room = (int)fmax(LINES / 3.0, 2), titles = (int)screen->analysis->findings.list.count;
+  for (char *rest = text, *line; room > 0 && *(line = strsep(&rest, "\n")) != '\0';) {
+    bool is_detail = strspn(line, " ") > 2;
+    titles -= !is_detail && *line == ' ';
+    if (is_detail && room <= titles)
+      continue;
+    bool alarms = !is_detail && screen->analysis->findings.answer == ANSWER_GROWING;
+    put(screen, row++, alarms ? COLOR_PAIR(ALARM) | A_BOLD : A_NORMAL, "%s", line);
+    room--;
+  }
+  free(text);
+  return row;
+}
+
+static void draw_heading(struct screen *screen) {
   const struct analysis *analysis = screen->analysis;
-  const struct recorded_process *main = analysis_main_process(analysis);
   size_t running = 0;
   int64_t rss = 0;
   ARRAY_EACH(process, screen->recording->processes) {
-    running += process->ending == NULL;
-    rss += process->ending == NULL ? rss_total(&process->footprint.last) : 0;
+    running += process_is_running(process);
+    rss += process_is_running(process) ? rss_total(&process->rss) : 0;
   }
   put(screen, 0, A_BOLD, "heapprof top  %s  %zu running%s  %s",
       format_duration(screen->recording->duration).text, running,
-      screen->paused ? "  [paused]" : "", main != NULL ? main->command : "");
+      screen->paused ? "  [paused]" : "", analysis->main != NULL ? analysis->main->command : "");
   put(screen, 1, A_NORMAL, "live %s   peak %s   RSS %s",
-      phrase_estimate(analysis->total[LIVE]).text, format_size(analysis->total[PEAK].bytes).text,
+      phrase_estimate(analysis->total[LIVE]).text, format_size(analysis->total[AT_PEAK].bytes).text,
       format_size(rss).text);
-  attr_t alarm = COLOR_PAIR(ALARM) | A_BOLD;
+  int row = 2;
   if (screen->notice != NULL)
-    put(screen, 2, alarm, "No longer updating: %s", screen->notice);
-  else
-    put(screen, 2, analysis->growing > 0 ? alarm : A_NORMAL, "%s", phrase_headline(analysis).text);
-  if (analysis->warnings.count > 0)
-    put(screen, 3, A_BOLD, PROFILE_WARNING "%s", analysis->warnings.items[0]);
+    put(screen, row++, COLOR_PAIR(ALARM) | A_BOLD, "No longer updating: %s", screen->notice);
+  row = draw_answer(screen, row);
+  sentence_list warnings = warnings_of(analysis);
+  if (warnings.count > 0)
+    put(screen, row, A_BOLD, COMMENT_WARNING "%s", warnings.items[0]);
+  sentences_free(&warnings);
+  screen->table_top = row + 1;
 }
 
 // A narrow screen has room for one of the peak and the bytes allocated, if it is sorted by that.
@@ -200,8 +227,8 @@ static void draw_row(const struct screen *screen, int row, attr_t style, const c
 
 static void draw_table(struct screen *screen, size_t rows) {
   const struct analysis *analysis = screen->analysis;
-  struct timeline timeline = timeline_of(analysis);
-  draw_row(screen, TABLE_TOP, A_BOLD | A_UNDERLINE,
+  struct axis axis = chart_axis(analysis);
+  draw_row(screen, screen->table_top, A_BOLD | A_UNDERLINE,
            (const char *[]){"VERDICT", "LIVE", "95% ERROR", "AT PEAK", "ALLOCATED", "TREND",
                             grouping_titles[screen->options.by], ""});
   screen->first_shown = min_u64(screen->first_shown, screen->selected);
@@ -209,53 +236,51 @@ static void draw_table(struct screen *screen, size_t rows) {
     screen->first_shown = screen->selected + 1 - rows;
   for (size_t row = 0; row < rows && screen->first_shown + row < analysis->sites.count; row++) {
     const struct call_site *site = analysis->sites.items[screen->first_shown + row];
-    char trend[TREND_WIDTH * sizeof "█"];
-    draw_trend(screen, &timeline, site, trend);
+    char *place = call_site_place(analysis, site), trend[TREND_WIDTH * sizeof "█"];
+    draw_trend(screen, &axis, site, trend);
     attr_t style = (screen->first_shown + row == screen->selected ? A_REVERSE : A_NORMAL) |
                    (site->judgement.verdict == GROWING ? COLOR_PAIR(ALARM) : A_NORMAL);
-    draw_row(screen, TABLE_TOP + 1 + (int)row, style,
+    draw_row(screen, screen->table_top + 1 + (int)row, style,
              (const char *[]){
                  verdict_names[site->judgement.verdict], format_size(site->bytes[LIVE].bytes).text,
                  format_size(estimate_error(site->bytes[LIVE])).text,
-                 format_size(site->bytes[PEAK].bytes).text,
-                 format_size(site->bytes[ALLOCATED].bytes).text, trend, site->name, site->place});
+                 format_size(site->bytes[AT_PEAK].bytes).text,
+                 format_size(site->bytes[ALLOCATED].bytes).text, trend, site->name, place});
+    free(place);
   }
 }
 
 static void draw_stack(const struct screen *screen, const struct call_site *site, int row) {
   const struct judgement *judgement = &site->judgement;
-  char *note =
+  struct phrase note =
       judgement->verdict == UNKNOWN
-          ? verdict_advice(judgement, screen->recording->live->period)
-          : must_copy_text(judgement->verdict == GROWING ? phrase_rate(judgement->rate).text
-                                                         : verdict_names[judgement->verdict]);
-  put(screen, row++, A_BOLD | A_UNDERLINE, "Stack of %s: %s", site->name, note);
-  free(note);
-  const struct witness *witness = &site->witness;
-  struct frame_cursor cursor = {0};
-  struct source_frame frame;
-  for (uint32_t i = 0;
-       row < LINES - 1 && frame_next(witness->profile, witness->sample, &cursor, &frame); i++) {
-    if (i + 1 < witness->folded) // the last wrapper says enough
-      continue;
-    char *name = name_bare(frame.source->function), *place = frame_place(frame);
-    put(screen, row++, i < witness->folded ? A_DIM : A_NORMAL, "  %s  %s", name, place);
-    free(name);
+          ? phrase_next_step(screen->analysis, judgement->doubt, judgement->samples)
+      : judgement->verdict == GROWING ? phrase_rate(judgement->rate)
+                                      : PHRASE("%s", verdict_names[judgement->verdict]);
+  put(screen, row++, A_BOLD | A_UNDERLINE, "Stack of %s: %s", site->name, note.text);
+  struct path path = {0};
+  frames_path(screen->analysis->frames, site->example->stack, KEEP_RECURSION, &path);
+  // The last wrapper says enough.
+  for (size_t i = path.site - (path.site > 0); row < LINES - 1 && i < path.calls.count; i++) {
+    char *place = call_place(path.calls.items[i]);
+    put(screen, row++, i < path.site ? A_DIM : A_NORMAL, "  %s  %s",
+        path.calls.items[i]->function->name, place);
     free(place);
   }
+  free(path.calls.items);
 }
 
-static int table_rows(void) {
-  return (int)fmax((LINES - TABLE_TOP - 3) * 0.6, 1);
+static int table_rows(const struct screen *screen) {
+  return (int)fmax((LINES - screen->table_top - 3) * 0.6, 1);
 }
 
 static void draw(struct screen *screen) {
   erase();
   draw_heading(screen);
-  draw_table(screen, (size_t)table_rows());
+  draw_table(screen, (size_t)table_rows(screen));
   if (screen->selected < screen->analysis->sites.count)
     draw_stack(screen, screen->analysis->sites.items[screen->selected],
-               TABLE_TOP + table_rows() + 2);
+               screen->table_top + table_rows(screen) + 2);
   put(screen, LINES - 1, A_REVERSE, "q quit  arrows select  s sort (%s)  b group (%s)  space pause",
       order_names[screen->order], grouping_names[screen->options.by]);
   refresh();
@@ -275,7 +300,7 @@ static void press(struct screen *screen, int key) {
   if (key == KEY_UP || key == 'k' || key == KEY_DOWN || key == 'j') {
     move_selection(screen, key == KEY_UP || key == 'k' ? -1 : 1);
   } else if (key == KEY_PPAGE || key == KEY_NPAGE) {
-    move_selection(screen, key == KEY_PPAGE ? -table_rows() : table_rows());
+    move_selection(screen, key == KEY_PPAGE ? -table_rows(screen) : table_rows(screen));
   } else if (key == KEY_HOME || key == KEY_END) {
     move_selection(screen, key == KEY_HOME ? -INFINITY : INFINITY);
   } else if (key == 's' || order != NULL) {

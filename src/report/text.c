@@ -1,11 +1,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/analysis/rss.h"
-#include "src/report/phrases.h"
+#include "src/report/answer.h"
 #include "src/report/report.h"
 
-enum { GROWING_SHOWN = 10, CALLERS_SHOWN = 4, PROCESSES_SHOWN = 3, ADVICE_SHOWN = 3 };
+enum { PROCESSES_SHOWN = 3 };
 
 static bool uses_colour(FILE *out) {
   const char *terminal = getenv("TERM"), *refusal = getenv("NO_COLOR");
@@ -25,28 +24,48 @@ static double percent(int64_t part, int64_t whole) {
 
 // Beside the moment that is shown goes the other one, or else what was allocated.
 static enum measure second_measure(const struct analysis *analysis) {
-  if (!recording_has_timeline(analysis->recording))
+  if (!analysis->recording->has_timeline)
     return ALLOCATED;
-  return analysis->shown == LIVE ? PEAK : LIVE;
+  return analysis->shown == AT_PEAK ? LIVE : AT_PEAK;
+}
+
+static bool shows_left_behind(const struct analysis *analysis) {
+  return analysis->shown == LIVE && analysis->left_behind.bytes > 0;
+}
+
+static bool shows_second(const struct analysis *analysis) {
+  return analysis->recording->has_timeline || analysis->recording->has_allocated;
 }
 
 static void print_table_head(FILE *out, const struct analysis *analysis) {
-  static const char *const measures[] = {"LIVE", "AT PEAK", "ALLOCATED"};
-  if (recording_has_timeline(analysis->recording))
+  static const char *const measures[] = {
+      [ALLOCATED] = "ALLOCATED", [LIVE] = "LIVE", [AT_PEAK] = "AT PEAK", [AT_EXIT] = "AT EXIT"};
+  if (analysis->recording->has_timeline)
     fprintf(out, "  %-9s", "VERDICT");
-  fprintf(out, "  %10s   %-10s %6s  %10s  %s\n", measures[analysis->shown], "95% ERROR", "SHARE",
-          measures[second_measure(analysis)], grouping_titles[analysis->options.by]);
+  fprintf(out, "  %10s   %-10s", analysis->is_difference ? "CHANGE" : measures[analysis->shown],
+          "95% ERROR");
+  fputs(analysis->is_difference ? "" : "  SHARE", out);
+  if (shows_second(analysis))
+    fprintf(out, "  %10s", measures[second_measure(analysis)]);
+  fprintf(out, "%s  %s\n", shows_left_behind(analysis) ? "  LEFT BEHIND" : "",
+          grouping_titles[analysis->options.by]);
 }
 
 static void print_row(FILE *out, const struct analysis *analysis, const struct call_site *site) {
   struct estimate shown = site->bytes[analysis->shown];
-  if (recording_has_timeline(analysis->recording))
+  if (analysis->recording->has_timeline)
     print_verdict(out, site->judgement.verdict);
-  fprintf(out, "  %10s ± %-10s %5.1f%%  %10s  ", format_size(shown.bytes).text,
-          format_size(estimate_error(shown)).text,
-          percent(shown.bytes, analysis->total[analysis->shown].bytes),
-          format_size(site->bytes[second_measure(analysis)].bytes).text);
-  print_site(out, site);
+  fprintf(out, "  %10s ± %-10s",
+          analysis->is_difference ? phrase_change(shown.bytes).text : format_size(shown.bytes).text,
+          analysis_knows_errors(analysis) ? format_size(estimate_error(shown)).text : "unknown");
+  if (!analysis->is_difference)
+    fprintf(out, " %5.1f%%", percent(shown.bytes, analysis->total[analysis->shown].bytes));
+  if (shows_second(analysis))
+    fprintf(out, "  %10s", format_size(site->bytes[second_measure(analysis)].bytes).text);
+  if (shows_left_behind(analysis))
+    fprintf(out, "  %11s", format_size(site->left_behind).text);
+  fputs("  ", out);
+  print_site(out, analysis, site);
   fputc('\n', out);
 }
 
@@ -54,10 +73,11 @@ static void print_row(FILE *out, const struct analysis *analysis, const struct c
 static bool is_worth_a_row(const struct analysis *analysis, const struct call_site *site) {
   enum measure second = second_measure(analysis);
   return site->bytes[analysis->shown].bytes != 0 || site->judgement.verdict == GROWING ||
+         (shows_left_behind(analysis) && site->left_behind > 0) ||
          site->bytes[second].bytes > analysis->total[second].bytes / 100;
 }
 
-static void print_table(FILE *out, const struct analysis *analysis, size_t top) {
+void report_table(FILE *out, const struct analysis *analysis, size_t top) {
   size_t rows = 0, more = 0;
   struct estimate rest = {0};
   ARRAY_EACH(site, analysis->sites) {
@@ -76,35 +96,61 @@ static void print_table(FILE *out, const struct analysis *analysis, size_t top) 
     fprintf(out, "  and %s in %zu more\n", phrase_estimate(rest).text, more);
 }
 
-static void print_heading(FILE *out, const struct analysis *analysis) {
-  const struct recording *recording = analysis->recording;
-  size_t processes = 0;
-  const struct recorded_process *main = analysis_main_process(analysis);
-  ARRAY_EACH(process, recording->processes)
-    processes += analysis_has_pid(analysis, process->pid);
-  if (main != NULL) {
-    fprintf(out, "%s\n  pid %d, %s after %s", *main->command ? main->command : main->name,
-            main->pid, main->ending != NULL ? main->ending : "still running",
-            format_duration(main->duration).text);
-    if (processes > 1)
-      fprintf(out, "; with %zu other process%s", processes - 1, processes == 2 ? "" : "es");
-    fputc('\n', out);
+// One line for each kind of doubt about a site that holds enough to matter.
+static void print_doubts(FILE *out, const struct analysis *analysis, size_t top) {
+  unsigned given = 1U << DOUBT_NO_TIMELINE | 1U << analysis->findings.doubt;
+  for (size_t i = 0; i < analysis->sites.count && i < top; i++) {
+    const struct call_site *site = analysis->sites.items[i];
+    const struct judgement *judgement = &site->judgement;
+    if (judgement->verdict != UNKNOWN || (given & 1U << judgement->doubt) ||
+        site->bytes[analysis->shown].bytes <= analysis->total[analysis->shown].bytes / 100)
+      continue;
+    fprintf(out, "  unknown (%s): %s.\n", site->name,
+            phrase_next_step(analysis, judgement->doubt, judgement->samples).text);
+    given |= 1U << judgement->doubt;
   }
-  fprintf(out, "  live       %s\n", phrase_estimate(analysis->total[LIVE]).text);
-  if (recording_has_timeline(recording))
-    fprintf(out, "  peak       %s, at %s%s\n", phrase_estimate(analysis->total[PEAK]).text,
+}
+
+static void print_heading(FILE *out, const struct analysis *analysis) {
+  const struct recorded_process *main = analysis->main;
+  if (main == NULL)
+    return;
+  size_t others = 0;
+  ARRAY_EACH(process, analysis->recording->processes)
+    others += analysis_has_pid(analysis, process->pid) && process->pid != main->pid;
+  fprintf(out, "%s\n  pid %d, %s after %s", *main->command ? main->command : main->name, main->pid,
+          ending_text(main->ending).text, format_duration(main->duration).text);
+  if (others > 0)
+    fprintf(out, "; with %zu other process%s", others, others == 1 ? "" : "es");
+  const struct analysis_options *options = &analysis->options;
+  if (options->from != 0 || options->to != 0)
+    fprintf(out, "; growth is judged from %s to %s", format_duration(options->from).text,
+            options->to != 0 ? format_duration(options->to).text : "the end");
+  fputs("\n\n", out);
+}
+
+static void print_totals(FILE *out, const struct analysis *analysis) {
+  const struct recording *recording = analysis->recording;
+  fprintf(out, "  %-11s  %s%s\n", analysis->is_difference ? "net change" : "live",
+          phrase_estimate(analysis->total[LIVE]).text,
+          analysis_knows_errors(analysis) ? "" : ", with an unknown error");
+  if (analysis->left_behind.bytes > 0)
+    fprintf(out, "  left behind  %s, in all, by processes that had ended\n",
+            phrase_estimate(analysis->left_behind).text);
+  if (recording->has_timeline)
+    fprintf(out, "  peak         %s, at %s%s\n", phrase_estimate(analysis->total[AT_PEAK]).text,
             format_duration(recording->peak_time).text,
             analysis->options.pid != 0 ? " (its share of the peak of all processes)" : "");
-  fprintf(out, "  allocated  %s\n", phrase_estimate(analysis->total[ALLOCATED]).text);
-  print_warnings(out, analysis, "warning: ");
+  fprintf(out, "  allocated    %s\n",
+          recording->has_allocated ? phrase_estimate(analysis->total[ALLOCATED]).text : "unknown");
 }
 
 static void print_rss(FILE *out, const struct analysis *analysis,
                       const struct recorded_process *process) {
   struct rss_split split = rss_split_of(analysis, process);
   fprintf(out, "\nRSS of %s (pid %d) at %s: %s; highest %s\n", process->name, process->pid,
-          format_duration(process->since + process->footprint.time).text,
-          format_size(split.total).text, format_size(process->footprint.last.highest).text);
+          phrase_time((double)split.time / SECOND).text, format_size(split.total).text,
+          format_size(process->rss.highest).text);
   for (int part = 0; part < RSS_PART_COUNT; part++) {
     const struct rss_part_name *name = &rss_part_names[part];
     if (split.parts[part] == 0 && part != RSS_HEAP)
@@ -118,19 +164,19 @@ static void print_rss(FILE *out, const struct analysis *analysis,
   if (split.not_resident > 0)
     fprintf(out, "  At least %s of its %s live heap is not resident.\n",
             format_size(split.not_resident).text, format_size(split.live).text);
-  if (process->footprint.last.swapped > 0)
-    fprintf(out, "  Another %s is swapped out.\n",
-            format_size(process->footprint.last.swapped).text);
+  if (process->rss.swapped > 0)
+    fprintf(out, "  Another %s is swapped out.\n", format_size(process->rss.swapped).text);
 }
 
 void report_text(FILE *out, const struct analysis *analysis, size_t top) {
   print_heading(out, analysis);
-  fprintf(out, "\n%s\n", phrase_headline(analysis).text);
-  print_growing(out, analysis, "  ", min_u64(top, GROWING_SHOWN), CALLERS_SHOWN);
+  print_answer(out, analysis, "", "  ");
+  print_warnings(out, analysis, COMMENT_WARNING);
   fputc('\n', out);
-  print_table(out, analysis, top);
-  if (recording_has_timeline(analysis->recording))
-    print_advice(out, analysis, "  ", top, ADVICE_SHOWN);
+  print_totals(out, analysis);
+  fputc('\n', out);
+  report_table(out, analysis, top);
+  print_doubts(out, analysis, top);
 
   const struct recorded_process *largest[PROCESSES_SHOWN];
   size_t count = rss_largest_processes(analysis, largest, PROCESSES_SHOWN);
@@ -141,39 +187,31 @@ void report_text(FILE *out, const struct analysis *analysis, size_t top) {
             "  ~ marks an estimate. A block that was never touched is live, but not resident.\n");
 }
 
-void report_summary(FILE *out, const struct analysis *analysis, size_t top) {
-  print_table(out, analysis, top);
-  if (analysis->sites.count == 0)
-    return;
-  fprintf(out, "  %s\n", phrase_headline(analysis).text);
-  print_growing(out, analysis, "  ", top, 0);
-  if (analysis->growing == 0)
-    print_advice(out, analysis, "  ", 1, 1);
-}
-
-static void print_difference(FILE *out, const struct difference *difference) {
+static void print_difference(FILE *out, const struct comparison *comparison, const struct difference *difference) {
   fprintf(out, "  %11s ± %-10s  %10s  %10s  %-5s  ",
           phrase_change(difference->after - difference->before).text,
-          format_size(difference->error).text, format_size(difference->before).text,
+          comparison->knows_errors ? format_size(difference->error).text : "unknown", format_size(difference->before).text,
           format_size(difference->after).text,
           difference->within_noise && difference->error > 0 ? "noise" : "");
   if (difference->site != NULL)
-    print_site(out, difference->site);
+    print_site(out, difference->analysis, difference->site);
   fputs(difference->site != NULL ? "\n" : "total\n", out);
 }
 
 void report_comparison_text(FILE *out, const struct comparison *comparison, size_t top) {
   print_warnings(out, comparison->before, "warning: before: ");
   print_warnings(out, comparison->after, "warning: after: ");
-  if (comparison->changed == 0)
+  if (!comparison->knows_errors)
+    fprintf(out, "A profile does not say how it was sampled, so any change may be noise.\n\n");
+  else if (comparison->changed == 0)
     fprintf(out, "No change is larger than sampling noise.\n\n");
   else
     fprintf(out, "%zu change%s larger than sampling noise.\n\n", comparison->changed,
             comparison->changed == 1 ? " is" : "s are");
   fprintf(out, "  %11s   %-10s  %10s  %10s\n", "CHANGE", "95% ERROR", "BEFORE", "AFTER");
   for (size_t i = 0; i < comparison->sites.count && i < top; i++)
-    print_difference(out, &comparison->sites.items[i]);
+    print_difference(out, comparison, &comparison->sites.items[i]);
   if (comparison->sites.count > top)
     fprintf(out, "  and %zu more\n", comparison->sites.count - top);
-  print_difference(out, &comparison->total);
+  print_difference(out, comparison, &comparison->total);
 }

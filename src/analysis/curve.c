@@ -1,0 +1,77 @@
+#include "src/analysis/curve.h"
+
+#include <math.h>
+
+struct axis axis_of(int64_t start, int64_t end, uint64_t tick) {
+  uint64_t length = end > start ? (uint64_t)end - (uint64_t)start : 0;
+  for (tick = max_u64(tick, FINEST_TICK); length / tick >= LONGEST_TICKS;)
+    tick *= 2;
+  return (struct axis){start, start + (int64_t)length, (int64_t)tick, (int)(length / tick) + 1};
+}
+
+double axis_seconds(const struct axis *axis, int point) {
+  return fmin((double)axis->start + (double)axis->tick * point, (double)axis->end) / SECOND;
+}
+
+int axis_point_after(const struct axis *axis, int64_t time) {
+  if (time > axis->end)
+    return NEVER;
+  return time < axis->start ? 0 : (int)((time - axis->start) / axis->tick) + 1;
+}
+
+struct batch batch_of(const struct axis *axis, int64_t start, const struct cohort *cohort) {
+  bool lives = cohort->died == STILL_LIVE;
+  return (struct batch){
+      .bytes = (float)cohort->bytes,
+      .born = axis_point_after(axis, (int64_t)(start + cohort->born)),
+      .died = lives ? NEVER : axis_point_after(axis, (int64_t)(start + cohort->died))};
+}
+
+void curve_init(struct curve *curve, const batch_list *batches, int age) {
+  *curve = (struct curve){.batches = batches, .age = age};
+  ARRAY_EACH(batch, *batches) {
+    int from = batch->born + age;
+    if (from >= MAX_POINTS || from >= batch->died)
+      continue;
+    curve->bytes[from] += batch->bytes;
+    if (batch->died != NEVER)
+      curve->bytes[batch->died] -= batch->bytes;
+  }
+  for (int point = 1; point < MAX_POINTS; point++)
+    curve->bytes[point] += curve->bytes[point - 1];
+}
+
+struct change batches_change(const struct batch *batches, size_t count, int age, int from, int to) {
+  struct change change = {0};
+  for (size_t i = 0; i < count; i++) {
+    const struct batch *batch = &batches[i];
+    int counted = batch->born + age;
+    bool before = counted <= from && from < batch->died, after = counted <= to && to < batch->died;
+    if (before == after)
+      continue;
+    change.variance += batch->variance;
+    change.gained += after ? batch->bytes : 0;
+    change.lost += before ? batch->bytes : 0;
+    change.lost_variance += before ? batch->variance : 0;
+  }
+  change.bytes = change.gained - change.lost;
+  return change;
+}
+
+struct change curve_change(const struct curve *curve, int from, int to) {
+  if (curve->batches != NULL)
+    return batches_change(curve->batches->items, curve->batches->count, curve->age, from, to);
+  double bytes = curve->bytes[to] - curve->bytes[from];
+  return (struct change){bytes, curve->variance[from] + curve->variance[to], fmax(bytes, 0),
+                         fmax(-bytes, 0), 0};
+}
+
+double curve_largest_fall(const struct curve *curve, int from, int to, int sign) {
+  double highest = sign * curve->bytes[from], fall = 0;
+  for (int point = from; point <= to; point++) {
+    double bytes = sign * curve->bytes[point];
+    highest = bytes > highest ? bytes : highest;
+    fall = highest - bytes > fall ? highest - bytes : fall;
+  }
+  return fall;
+}

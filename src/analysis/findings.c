@@ -1,0 +1,315 @@
+#include "src/analysis/findings.h"
+
+#include "src/analysis/blame.h"
+#include "src/analysis/rss.h"
+#include "src/common/hash.h"
+
+// A rise that is not proven spoils an all-clear if it is this much of what the processes hold.
+#define MATERIAL 0.1
+
+struct judge {
+  const struct recording *recording;
+  struct frames *frames;
+  struct findings *findings;
+  ARRAY(const struct row *) * rows_of_process;
+  bool leaves_some_out; // so RSS may rise for a reason that the user knows
+  // Of the group in hand:
+  const struct group *group;
+  struct period period;
+  double held;
+};
+
+void finding_clear(struct finding *finding) {
+  free(finding->path.calls.items);
+  free(finding->rows.items);
+}
+
+void findings_clear(struct findings *findings) {
+  ARRAY_EACH(finding, findings->list)
+    finding_clear(finding);
+  free(findings->list.items);
+  finding_clear(&findings->suspect);
+  free(findings->judged_until);
+}
+
+// Takes the suspect.
+static void raise_doubt(struct findings *findings, enum doubt doubt, struct finding suspect) {
+  if (doubt > findings->doubt) {
+    finding_clear(&findings->suspect);
+    findings->doubt = doubt;
+    findings->suspect = suspect;
+  } else {
+    finding_clear(&suspect);
+  }
+}
+
+static bool lacks_earlier_blocks(const struct recording *recording,
+                                 const struct recorded_process *process) {
+  ARRAY_EACH(gap, recording->gaps)
+    if (gap->reason == GAP_EARLIER_BLOCKS && gap->pid == process->pid)
+      return true;
+  return false;
+}
+
+// A process may replace blocks that no row of its own has: those from before an attach, and those
+// that it shares with its parent. Then its rows rise, but its RSS or its whole heap does not.
+static double fall_of_unknown_blocks(const void *context, const leaf_list *leaves,
+                                     const struct growth *growth) {
+  const struct judge *judge = context;
+  const struct recorded_process *processes = judge->recording->processes.items;
+  struct growth plain = {.from = growth->from, .until = growth->until};
+  if (!row_is_heap(leaves->items[0]->row))
+    return 0;
+  struct map rises = {0};
+  ARRAY_EACH(leaf, *leaves) {
+    uint64_t hash = hash_mix((*leaf)->row->process);
+    double *rise = map_find(&rises, hash, NULL, NULL);
+    if (rise == NULL)
+      map_add(&rises, hash, rise = NEW(double));
+    *rise += leaf_change(*leaf, &plain).bytes;
+  }
+  double fall = 0;
+  ARRAY_EACH(index, judge->group->processes) {
+    const struct recorded_process *process = &processes[*index];
+    const double *rise = map_find(&rises, hash_mix(*index), NULL, NULL);
+    bool attached = rise != NULL && lacks_earlier_blocks(judge->recording, process);
+    struct curve whole = {0};
+    if (rise != NULL && (attached || process->forked) &&
+        rss_add_readings(process, attached ? READING_PRIVATE : READING_HEAP, &judge->period.axis,
+                         whole.bytes))
+      fall += fmin(*rise - (whole.bytes[plain.until] - whole.bytes[plain.from]), whole.bytes[0]);
+  }
+  map_free_items(&rises);
+  return fmax(fall, 0);
+}
+
+static enum finding_kind kind_of(const struct row *row) {
+  return row->kind == ROW_MAPPING        ? FINDING_MAPPING
+         : row->kind == ROW_THREAD_STACK ? FINDING_THREAD_STACKS
+                                         : FINDING_HEAP;
+}
+
+// The pages of large blocks are news only where their sizes have not shown the growth.
+static bool is_known(const struct findings *findings, const struct finding *finding) {
+  ARRAY_EACH(known, findings->list)
+    ARRAY_EACH(theirs, known->rows)
+      ARRAY_EACH(ours, finding->rows)
+        if (row_is_heap(theirs->row) && ours->bytes > 0 && ours->row->stack == theirs->row->stack &&
+            ours->row->process == theirs->row->process)
+          return true;
+  return false;
+}
+
+static void search_leaves(struct judge *judge, const leaf_list *leaves) {
+  enum { TOLD_APART = 64 }; // each looks at every leaf
+  suspect_list suspects = search_call_tree(&judge->period, leaves, fall_of_unknown_blocks, judge);
+  ARRAY_EACH(suspect, suspects) {
+    const struct row *row = suspect->leaves.items[0]->row;
+    struct change change = suspect->growth.change;
+    struct finding finding = finding_of_suspect(judge->recording, &judge->period, suspect,
+                                                suspect - suspects.items < TOLD_APART ? leaves : NULL);
+    finding.kind = kind_of(row);
+    bool is_thin = change.bytes * change.bytes < PROOF_SAMPLES * change.variance;
+    if (suspect->growth.trend == MAY_GROW && change.bytes >= MATERIAL * judge->held)
+      raise_doubt(judge->findings, is_thin ? DOUBT_TOO_FEW_SAMPLES : DOUBT_STILL_RISING, finding);
+    else if (suspect->growth.trend == GROWS &&
+             !(row->kind == ROW_RESIDENT_BLOCK && is_known(judge->findings, &finding)))
+      ARRAY_ADD(judge->findings->list, finding);
+    else
+      finding_clear(&finding);
+    free(suspect->leaves.items);
+  }
+  free(suspects.items);
+}
+
+// All together, so that small leaks add up; then each alone, so that the others do not drown one.
+// The leaves of each process are in one run.
+static void search_group(struct judge *judge, const leaf_list *leaves) {
+  leaf_list some = {0};
+  ARRAY_EACH(leaf, *leaves)
+    ARRAY_ADD(some, *leaf);
+  search_leaves(judge, &some);
+  for (size_t i = 0; i < leaves->count && judge->group->processes.count > 1;) {
+    uint32_t process = leaves->items[i]->row->process;
+    for (some.count = 0; i < leaves->count && leaves->items[i]->row->process == process; i++) {
+      leaves->items[i]->is_noisy = false;
+      ARRAY_ADD(some, leaves->items[i]);
+    }
+    search_leaves(judge, &some);
+  }
+  free(some.items);
+}
+
+// RSS is exact, so where it rises and no call path does, growth is out of sight or between samples.
+static void check_rss(struct judge *judge, const struct curve *rss, int64_t interval) {
+  enum { LEAST_RISE = 256 << 10 }; // what any process may add by touching its stack and its tables
+  struct growth growth = growth_of_curve(&judge->period, rss);
+  double rise = growth.change.bytes;
+  if (growth.trend != GROWS || rise < fmax(MATERIAL * rss->bytes[growth.until], LEAST_RISE))
+    return;
+  struct finding suspect = finding_of_growth(&judge->period, &growth, growth.change);
+  suspect.kind = FINDING_ALLOCATOR;
+  suspect.process = &judge->recording->processes.items[judge->group->processes.items[0]];
+  suspect.process_count = judge->group->processes.count;
+  bool is_thin = rise < (double)interval * AMPLE_SAMPLES;
+  raise_doubt(judge->findings, is_thin ? DOUBT_TOO_FEW_SAMPLES : DOUBT_OUT_OF_SIGHT, suspect);
+}
+
+static void judge_group(struct judge *judge, const struct group *group) {
+  const struct recording *recording = judge->recording;
+  leaf_list trees[ROW_KIND_COUNT] = {{0}};
+  batch_list all = {0};
+  struct path path = {0};
+  struct curve rss = {0};
+  int64_t interval = 0;
+  ARRAY_EACH(index, group->processes) {
+    const struct recorded_process *process = &recording->processes.items[*index];
+    rss_add_readings(process, READING_PRIVATE, &group->axis, rss.bytes);
+    interval = (int64_t)max_u64(interval, process->interval);
+    ARRAY_EACH(row, judge->rows_of_process[*index]) {
+      frames_path(judge->frames, (*row)->stack, FOLD_RECURSION, &path);
+      ARRAY_ADD(trees[row_is_heap(*row) ? ROW_HEAP : (*row)->kind],
+                leaf_new(recording, *row, &path, &group->axis,
+                         (*row)->kind == ROW_RESIDENT_BLOCK ? NULL : &all));
+    }
+  }
+  judge->group = group;
+  period_init(&judge->period, group->axis, group->observed_from, group->ended, &all);
+  int last = judge->period.last;
+  judge->held = fmax(batches_change(all.items, all.count, 0, -1, last).bytes, rss.bytes[last]);
+  for (size_t kind = 0; kind < ROW_KIND_COUNT; kind++) {
+    search_group(judge, &trees[kind]);
+    leaves_free(&trees[kind]);
+  }
+  if (!judge->leaves_some_out)
+    check_rss(judge, &rss, interval);
+
+  double until = axis_seconds(&group->axis, last);
+  double least = (double)interval * AMPLE_SAMPLES / (until - axis_seconds(&group->axis, 0));
+  judge->findings->least_seen = fmax(judge->findings->least_seen, least);
+  ARRAY_EACH(index, group->processes)
+    judge->findings->judged_until[*index] = until;
+  free(path.calls.items);
+  free(all.items);
+}
+
+static int fastest_first(const void *left, const void *right) {
+  double a = ((const struct finding *)left)->rate.bytes_per_second;
+  double b = ((const struct finding *)right)->rate.bytes_per_second;
+  return (a < b) - (a > b);
+}
+
+static uint64_t hash_of_calls(const struct finding *finding, size_t most) {
+  uint64_t hash = hash_add(finding->kind, (uintptr_t)finding->process->name);
+  const struct path *path = &finding->path;
+  for (size_t i = path->blamed; i < path->calls.count && i - path->blamed < most; i++)
+    hash = hash_add(hash_add(hash, path->calls.items[i]->function->id),
+                    (uint64_t)path->calls.items[i]->source->line);
+  return hash_mix(hash);
+}
+
+// Rates add up only if they ran at the same time.
+static void absorb(struct finding *into, struct finding *from) {
+  double middle = (from->from + from->until) / 2;
+  if (into->from <= middle && middle <= into->until) {
+    into->rate.bytes_per_second += from->rate.bytes_per_second;
+    into->rate.error = hypot(into->rate.error, from->rate.error);
+  }
+  estimate_add(&into->grown, from->grown);
+  into->went_idle = from->until > into->until ? from->went_idle : into->went_idle;
+  into->from = fmin(into->from, from->from);
+  into->until = fmax(into->until, from->until);
+  if (hash_of_calls(into, SIZE_MAX) != hash_of_calls(from, SIZE_MAX))
+    into->other_paths += 1 + from->other_paths;
+  else if (into->process != from->process)
+    into->process_count += from->process_count;
+  ARRAY_EACH(row, from->rows)
+    ARRAY_ADD(into->rows, *row);
+  finding_clear(from);
+}
+
+// Makes one finding of those that agree in `calls` calls from the blamed one, where these stand for
+// at least `least` paths.
+static void merge_alike(struct findings *findings, size_t calls, size_t least) {
+  struct alike {
+    size_t paths;
+    struct finding *first;
+  };
+  struct map kinds = {0};
+  if (findings->list.count == 0)
+    return;
+  qsort(findings->list.items, findings->list.count, sizeof *findings->list.items, fastest_first);
+  ARRAY_EACH(finding, findings->list) {
+    struct alike *alike = map_find(&kinds, hash_of_calls(finding, calls), NULL, NULL);
+    if (alike == NULL)
+      map_add(&kinds, hash_of_calls(finding, calls), alike = NEW(struct alike));
+    alike->paths += 1 + finding->other_paths;
+  }
+  size_t kept = 0;
+  ARRAY_EACH(finding, findings->list) {
+    struct alike *alike = map_find(&kinds, hash_of_calls(finding, calls), NULL, NULL);
+    if (alike->first != NULL && alike->paths >= least)
+      absorb(alike->first, finding);
+    else
+      *(alike->first = &findings->list.items[kept++]) = *finding;
+  }
+  findings->list.count = kept;
+  map_free_items(&kinds);
+  qsort(findings->list.items, kept, sizeof *findings->list.items, fastest_first);
+}
+
+static bool hides_growth(const struct gap *gap, struct scope scope) {
+  switch (gap->reason) {
+  case GAP_DROPPED:
+  case GAP_OUT_OF_DATE:
+  case GAP_LOST_CHILDREN:
+  case GAP_LOST_AT_EXEC:
+  case GAP_NEVER_CONNECTED:
+  case GAP_REFUSED:
+  case GAP_OWN_ALLOCATOR:
+    return scope.pid == 0 || scope.pid == gap->pid;
+  default:
+    return false;
+  }
+}
+
+struct findings findings_of(const struct recording *recording, struct frames *frames,
+                            struct scope scope, const bool *left_out) {
+  size_t process_count = recording->processes.count;
+  struct findings findings = {.judged_until = must_alloc(process_count, sizeof(double))};
+  for (size_t i = 0; i < process_count; i++)
+    findings.judged_until[i] = NAN;
+  if (!recording->has_timeline) {
+    findings.doubt = DOUBT_NO_TIMELINE;
+    return findings;
+  }
+  struct judge judge = {recording, frames, &findings};
+  judge.rows_of_process = must_alloc(process_count, sizeof *judge.rows_of_process);
+  ARRAY_EACH(row, recording->rows) {
+    if (!left_out[row - recording->rows.items] && row->timeline != NULL)
+      ARRAY_ADD(judge.rows_of_process[row->process], row);
+    judge.leaves_some_out |=
+        left_out[row - recording->rows.items] && scope_has(scope, row_process(recording, row));
+  }
+  group_list groups = groups_of(recording, scope);
+  bool watched = false;
+  ARRAY_EACH(group, groups) {
+    judge_group(&judge, group);
+    watched |= group->axis.end - (int64_t)SHORTEST_JUDGED_RUN >= group->observed_from;
+  }
+  if (!watched)
+    raise_doubt(&findings, DOUBT_TOO_SHORT, (struct finding){0});
+  ARRAY_EACH(gap, recording->gaps)
+    if (hides_growth(gap, scope))
+      raise_doubt(&findings, DOUBT_INCOMPLETE, (struct finding){0});
+  merge_alike(&findings, SIZE_MAX, 0);
+  merge_alike(&findings, 1, 3);
+  findings.answer = findings.list.count > 0        ? ANSWER_GROWING
+                    : findings.doubt == DOUBT_NONE ? ANSWER_BOUNDED
+                                                   : ANSWER_UNKNOWN;
+  groups_free(&groups);
+  for (size_t i = 0; i < process_count; i++)
+    free(judge.rows_of_process[i].items);
+  free(judge.rows_of_process);
+  return findings;
+}

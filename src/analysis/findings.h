@@ -1,0 +1,85 @@
+// What keeps growing, and the code to blame for it. docs/findings.md gives the method.
+#ifndef ANALYSIS_FINDINGS_H
+#define ANALYSIS_FINDINGS_H
+
+#include "src/analysis/estimate.h"
+#include "src/analysis/frames.h"
+#include "src/analysis/groups.h"
+
+enum finding_kind {
+  FINDING_HEAP,
+  FINDING_MAPPING,
+  FINDING_THREAD_STACKS,
+  FINDING_ALLOCATOR, // resident memory that no block, mapping or stack explains
+  FINDING_KIND_COUNT,
+};
+
+enum { PARTS_KEPT = 3 };
+
+struct grown_row {
+  const struct row *row;
+  double bytes;
+};
+
+typedef ARRAY(struct grown_row) grown_row_list;
+
+struct finding {
+  enum finding_kind kind;
+  struct rate rate;
+  struct estimate grown;
+  double from, until; // seconds on the recording's clock
+  bool went_idle;     // at `until`, which is otherwise the end
+  bool freed_at_exit;
+
+  const struct recorded_process *process; // the one that grew most
+  size_t process_count;
+
+  struct path path;                // of the most growth, from where the growth meets; or empty
+  const struct call *blamed;       // in `path`, or NULL
+  const struct call *allocated_in; // likewise
+  const struct call *telling;      // likewise: the caller that tells it from its healthy twins
+  const struct call *pool;         // likewise
+  size_t other_paths;              // that lead to `blamed`, and grow too
+
+  // Where the growth is spread over several calls of the blamed function: the largest of those.
+  struct finding_part {
+    const struct call *call;
+    double share;
+  } parts[PARTS_KEPT];
+  size_t part_count;
+
+  grown_row_list rows;
+};
+
+enum answer_kind { ANSWER_UNKNOWN, ANSWER_BOUNDED, ANSWER_GROWING };
+
+// Why something is unknown; the later, the graver.
+enum doubt {
+  DOUBT_NONE,
+  DOUBT_STILL_RISING,
+  DOUBT_TOO_FEW_SAMPLES,
+  DOUBT_OUT_OF_SIGHT, // its RSS rises, and nothing that is recorded does
+  DOUBT_TOO_SHORT,
+  DOUBT_INCOMPLETE, // a gap hides a process, or its blocks
+  DOUBT_NO_TIMELINE,
+};
+
+struct findings {
+  enum answer_kind answer;
+  ARRAY(struct finding) list; // the fastest first
+
+  // For ANSWER_UNKNOWN: why, and for a rise, what it is.
+  enum doubt doubt;
+  struct finding suspect;
+
+  double least_seen; // bytes a second; a slower leak could have been missed
+  double *judged_until;   // for each process: seconds on the recording's clock; NAN if not judged
+};
+
+// `left_out` has a flag for each row.
+struct findings findings_of(const struct recording *recording, struct frames *frames,
+                            struct scope scope, const bool *left_out);
+void findings_clear(struct findings *findings);
+void finding_clear(struct finding *finding);
+
+#endif

@@ -1,0 +1,21 @@
+// All stacks merged by function from the root down, without the folded wrappers: a flame graph.
+#ifndef ANALYSIS_FLAME_H
+#define ANALYSIS_FLAME_H
+
+#include "src/analysis/analysis.h"
+
+struct flame_node {
+  uint32_t parent, name; // a parent comes before its children
+  struct estimate own[MEASURE_COUNT];
+};
+
+// Node 0 is the root.
+struct flame {
+  ARRAY(struct flame_node) nodes;
+  struct interner names;
+};
+
+struct flame flame_of(const struct analysis *analysis);
+void flame_clear(struct flame *flame);
+
+#endif
