@@ -1,32 +1,35 @@
 // heapprof check: a gate for CI.
-#include <string.h>
-
-#include "src/outputs/blind_spots.h"
-#include "src/report/phrases.h"
-#include "tools/analysis_flags.h"
+#include "src/report/answer.h"
+#include "tools/input.h"
 #include "tools/output.h"
 
-enum { EXIT_PAST_LIMIT = 1, SITES_SHOWN = 5, CALLERS_SHOWN = 3 };
+enum { EXIT_PAST_LIMIT = 1, SITES_SHOWN = 5 };
 
-static bool counts_any(const struct profile *profile, const char *prefix) {
-  ARRAY_EACH(comment, profile->comments)
-    if (strncmp(*comment, prefix, strlen(prefix)) == 0)
-      return strcmp(*comment + strlen(prefix), "0") != 0;
+// Whether its figures may show blocks that were freed.
+static bool may_be_too_high(const struct recording *recording) {
+  ARRAY_EACH(gap, recording->gaps)
+    if (gap->reason == GAP_OUT_OF_DATE || gap->reason == GAP_LOST_EVENTS)
+      return true;
   return false;
 }
 
 // Why a pass would prove nothing, or NULL.
-static const char *what_is_missing(const struct recording *recording) {
+static const char *what_is_missing(const struct analysis *analysis, const struct options *flags) {
+  const struct recording *recording = analysis->recording;
   if (!recording->finished)
     return "it is unfinished";
-  if (counts_any(recording->live, COMMENT_LOST_EVENTS))
+  if (recording_lost_events(recording) > 0)
     return "events were lost";
-  if (counts_any(recording->live, COMMENT_UNFOLLOWED))
+  if (recording_unfollowed_processes(recording) > 0)
     return "a process could not be followed";
-  ARRAY_EACH(process, recording->processes)
-    if (process->own_allocator)
+  ARRAY_EACH(gap, recording->gaps)
+    if (gap->reason == GAP_OWN_ALLOCATOR)
       return "a process has an allocator that bypasses the hooks";
-  bool is_empty = recording_has_timeline(recording) && recording->processes.count == 0;
+  bool limits_heap = flags->max_peak != NO_LIMIT || flags->max_live != NO_LIMIT;
+  ARRAY_EACH(process, recording->processes)
+    if (limits_heap && analysis_has_pid(analysis, process->pid) && rss_is_mostly_unseen(process))
+      return "most of a process's memory is not in its heap, so a limit on that says little";
+  bool is_empty = recording->has_timeline && recording->processes.count == 0;
   return is_empty ? "no process was profiled" : NULL;
 }
 
@@ -42,15 +45,15 @@ static void print_largest(const struct analysis *analysis, enum measure measure)
   }
   for (size_t i = 0; i < SITES_SHOWN && largest[i] != NULL; i++) {
     printf("        %s  ", phrase_estimate(largest[i]->bytes[measure]).text);
-    print_site(stdout, largest[i]);
+    print_site(stdout, analysis, largest[i]);
     putchar('\n');
   }
 }
 
 // One process's share of the common peak may be far below its own.
 static struct estimate peak_of(const struct analysis *analysis) {
-  struct estimate peak = analysis->total[PEAK];
-  const struct recorded_process *process = analysis_main_process(analysis);
+  struct estimate peak = analysis->total[AT_PEAK];
+  const struct recorded_process *process = analysis->main;
   if (analysis->options.pid != 0 && process != NULL && process->peak_bytes > peak.bytes)
     peak =
         (struct estimate){process->peak_bytes, (double)process->peak_bytes *
@@ -61,12 +64,14 @@ static struct estimate peak_of(const struct analysis *analysis) {
 static bool check_size(const struct analysis *analysis, enum measure measure, uint64_t limit) {
   if (limit == NO_LIMIT)
     return true;
-  struct estimate found = measure == PEAK ? peak_of(analysis) : analysis->total[LIVE];
+  struct estimate found = measure == AT_PEAK ? peak_of(analysis) : analysis->total[AT_EXIT];
   bool passes = found.bytes <= (int64_t)limit;
   bool close = fabs((double)found.bytes - (double)limit) < (double)estimate_error(found);
   printf("%-6s%s is %s; the limit is %s%s\n", passes ? "ok" : "FAIL",
-         measure == PEAK ? "the peak" : "the live heap", phrase_estimate(found).text,
-         format_size((int64_t)limit).text,
+         measure == AT_PEAK                ? "the peak"
+         : analysis->left_behind.bytes > 0 ? "the sum of the heaps at exit"
+                                           : "the live heap",
+         phrase_estimate(found).text, format_size((int64_t)limit).text,
          close ? " (within sampling error: record with a smaller -i to be sure)" : "");
   if (!passes)
     print_largest(analysis, measure);
@@ -74,18 +79,23 @@ static bool check_size(const struct analysis *analysis, enum measure measure, ui
 }
 
 static bool check_growth(const struct analysis *analysis) {
-  printf("%-6s%s\n", analysis->growing == 0 ? "ok" : "FAIL", phrase_headline(analysis).text);
-  print_growing(stdout, analysis, "        ", SIZE_MAX, CALLERS_SHOWN);
-  if (analysis->growing == 0)
-    print_advice(stdout, analysis, "        ", SITES_SHOWN, 1);
-  return analysis->growing == 0;
+  static const char *const marks[] = {
+      [ANSWER_UNKNOWN] = "?     ", [ANSWER_BOUNDED] = "ok    ", [ANSWER_GROWING] = "FAIL  "};
+  print_answer(stdout, analysis, marks[analysis->findings.answer], "        ");
+  return analysis->findings.answer != ANSWER_GROWING;
 }
 
 static int judge(const struct recording *recording, struct options *flags) {
   struct analysis *analysis = analysis_new(recording, &flags->analysis);
-  print_warnings(stdout, analysis, PROFILE_WARNING);
-  bool passes = check_size(analysis, PEAK, flags->max_peak);
-  passes &= check_size(analysis, LIVE, flags->max_live);
+  if (analysis->is_difference) {
+    say("%s is a difference of two profiles, not a live heap.\nCheck the later of the two.",
+        flags->operands[0]);
+    analysis_free(analysis);
+    return EXIT_TROUBLE;
+  }
+  print_warnings(stdout, analysis, COMMENT_WARNING);
+  bool passes = check_size(analysis, AT_PEAK, flags->max_peak);
+  passes &= check_size(analysis, AT_EXIT, flags->max_live);
   passes &= !flags->no_growth || check_growth(analysis);
   ARRAY_EACH(rule, flags->suppressions.rules) {
     char *pattern = text_clean(rule->pattern);
@@ -95,13 +105,20 @@ static int judge(const struct recording *recording, struct options *flags) {
       printf("nothing matches leak:%s\n", pattern);
     free(pattern);
   }
+  const char *missing = what_is_missing(analysis, flags);
+  bool is_unknown = flags->no_growth && analysis->findings.answer == ANSWER_UNKNOWN;
   analysis_free(analysis);
   if (!output_flush())
     return EXIT_TROUBLE;
-  const char *missing = what_is_missing(recording);
-  if (missing == NULL || flags->allow_incomplete)
+  // What is missing cannot undo a failure, unless it is frees.
+  if (flags->allow_incomplete || (!passes && !may_be_too_high(recording)) ||
+      (missing == NULL && !is_unknown))
     return passes ? 0 : EXIT_PAST_LIMIT;
-  say("the recording is incomplete: %s.\nRecord it again, or add --allow-incomplete.", missing);
+  if (missing != NULL)
+    say("the recording is incomplete: %s.\nRecord it again, or add --allow-incomplete.", missing);
+  else
+    say("the recording does not show whether memory grows.\n"
+        "Take the step above, or add --allow-incomplete.");
   return EXIT_TROUBLE;
 }
 
@@ -110,10 +127,11 @@ static int check_main(struct options *flags) {
     usage_error("check needs a limit: --max-peak, --max-live or --no-growth.");
   struct progress progress = progress_start();
   flags->analysis.progress = &progress;
+  flags->analysis.sums_exits = true;
   flags->analysis.suppressions = flags->suppressions.rules.count > 0 ? &flags->suppressions : NULL;
   struct recording *recording = read_recording(flags->operands[0], &flags->analysis);
   int status = EXIT_TROUBLE;
-  if (recording != NULL && !recording_has_timeline(recording) &&
+  if (recording != NULL && !recording->has_timeline &&
       (flags->no_growth || flags->max_peak != NO_LIMIT))
     say("%s holds one moment only, so it shows neither growth nor a peak.\n"
         "Give the folder of a whole recording.",
@@ -132,7 +150,7 @@ const struct command check_command = {
     .usage = "DIR [limits] [options]",
     .about = "Exits with 0 if the recording is within its limits, 1 if it is past one, and 2 on an "
              "error\n"
-             "or if the recording is incomplete.\n",
+             "or if the recording is too incomplete to tell.\n",
     .examples = "  heapprof run -o out -- ./soak-test\n"
                 "  heapprof check out --max-peak 2GiB --no-growth --suppressions lsan.supp\n",
     .operands = 1,

@@ -1,14 +1,14 @@
 // heapprof diff: how each call site changed between two recordings or profiles.
 #include "src/base/text.h"
 #include "src/report/report.h"
-#include "tools/analysis_flags.h"
+#include "tools/input.h"
 #include "tools/output.h"
 
 enum { TEXT_SITES = 20 };
 
 static bool print_diff(const struct recording *earlier, const struct recording *later,
                        struct options *flags) {
-  if (!option_was_given("--by") && comparison_sees_rebuild(earlier->live, later->live)) {
+  if (!option_was_given("--by") && comparison_sees_rebuild(earlier, later)) {
     flags->analysis.by = BY_FUNCTION;
     say("the binaries differ, so lines may have moved: comparing by function.");
   }
@@ -28,6 +28,7 @@ static int diff_main(struct options *flags) {
     flags->top = flags->format == FORMAT_JSON ? NO_LIMIT : TEXT_SITES;
   struct progress progress = progress_start();
   flags->analysis.progress = &progress;
+  flags->analysis.sums_exits = true;
   struct recording *earlier = read_recording(flags->operands[0], &flags->analysis);
   struct recording *later =
       earlier == NULL ? NULL : read_recording(flags->operands[1], &flags->analysis);

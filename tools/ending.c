@@ -3,9 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "src/base/text.h"
-#include "src/outputs/blind_spots.h"
-#include "src/outputs/symbolize.h"
+#include "src/report/answer.h"
 #include "src/report/report.h"
 
 enum { SITES_SHOWN = 5 };
@@ -22,49 +20,40 @@ char *shell_quote(const char *word) {
   return quoted;
 }
 
-static const char *comment_starting(const struct profile *profile, const char *prefix) {
-  ARRAY_EACH(comment, profile->comments)
-    if (strncmp(*comment, prefix, strlen(prefix)) == 0)
-      return *comment;
-  return "";
-}
-
-static void print_figures(const struct collector *collector, const struct recording *recording,
-                          bool shows_peak) {
-  const struct profile *exit = recording->live, *peak = recording->peak;
-  const struct heap *heap = collector->heap;
-  if (heap->images_seen == 0) {
-    say(PROFILE_WARNING "no process connected, so the profiles are empty.\n"
+static void print_figures(const struct analysis *analysis) {
+  const struct recording *recording = analysis->recording;
+  if (recording->processes.count == 0) {
+    say(COMMENT_WARNING "no process connected, so the profiles are empty.\n"
                         "A process needs LD_PRELOAD and HEAPPROF_SOCKET, and must be able to read "
                         "the library.");
     return;
   }
-  char *sampling = exit->period == 1
-                       ? must_copy_text("every block recorded")
-                       : must_format("sampled every %s", format_size(exit->period).text);
-  say("%s live at exit, %s at the peak (%s).", format_size(profile_total(exit, INUSE_SPACE)).text,
-      format_size(profile_total(peak, INUSE_SPACE)).text, sampling);
-  free(sampling);
-  if (profile_total(exit, INUSE_SPACE) > profile_total(peak, INUSE_SPACE))
-    say("the first figure adds up what each process held at its own end.");
-  if (profile_total(peak, INUSE_SPACE) == 0) {
+  print_answer(stderr, analysis, "heapprof: ", "  ");
+  struct phrase sampling = recording->interval == 1
+                               ? PHRASE("every block recorded")
+                               : PHRASE("sampled every %s", format_size(recording->interval).text);
+  say("%s live at exit, %s at the peak (%s).", format_size(analysis->total[LIVE].bytes).text,
+      format_size(analysis->total[AT_PEAK].bytes).text, sampling.text);
+  if (analysis->left_behind.bytes > 0)
+    say("processes that ended earlier left %s behind, in all.",
+        format_size(analysis->left_behind.bytes).text);
+  if (analysis->total[AT_PEAK].bytes == 0) {
     say("no block was sampled. For so small a heap, sample more often: -i 4k, or -i 1.");
     return;
   }
-  say("top call sites %s:", shows_peak ? "at the peak" : "at exit");
-  struct analysis *analysis =
-      analysis_new(recording, &(struct analysis_options){.at_peak = shows_peak});
-  report_summary(stderr, analysis, SITES_SHOWN);
-  analysis_free(analysis);
+  say("top call sites %s:", analysis->shown == AT_PEAK ? "at the peak" : "at exit");
+  report_table(stderr, analysis, SITES_SHOWN);
 }
 
-static void print_blind_spots(const struct profile *profile, bool suggest_jit) {
-  say("%s; %s; %s.", comment_starting(profile, COMMENT_LOST_EVENTS),
-      comment_starting(profile, COMMENT_CUT_STACKS), comment_starting(profile, COMMENT_UNFOLLOWED));
-  ARRAY_EACH(comment, profile->comments)
-    if (profile_comment_is_warning(*comment))
-      say("%s", *comment);
-  if (suggest_jit && comment_starting(profile, COMMENT_UNNAMED_JIT)[0] != '\0')
+static void print_gaps(const struct analysis *analysis, bool suggest_jit) {
+  const struct recording *recording = analysis->recording;
+  say(COMMENT_LOST_EVENTS "%ld; " COMMENT_CUT_STACKS "%.1f%% of live bytes; " COMMENT_UNFOLLOWED
+                          "%ld.",
+      recording_lost_events(recording),
+      cut_stacks_percent(recording, analysis->shown == AT_PEAK ? AT_PEAK : AT_EXIT),
+      recording_unfollowed_processes(recording));
+  print_warnings(stderr, analysis, "heapprof: " COMMENT_WARNING);
+  if (suggest_jit && unnamed_generated_frames(recording) > 0)
     say("some frames are in generated code with no names. `run --jit` asks runtimes for them.");
 }
 
@@ -85,11 +74,14 @@ bool finish_and_summarize(struct collector *collector, const char *headline, boo
   struct recording *recording;
   say("%s", headline);
   bool saved = collector_finish(collector, &recording);
-  const struct profile *exit = recording->live, *peak = recording->peak;
   // A program that tidies up before it exits has its story at the peak.
-  bool shows_peak = profile_total(exit, INUSE_SPACE) < profile_total(peak, INUSE_SPACE) / 10;
-  print_figures(collector, recording, shows_peak);
-  print_blind_spots(shows_peak ? peak : exit, suggest_jit);
+  bool shows_peak =
+      recording_total(recording, AT_EXIT).bytes < recording_total(recording, AT_PEAK).bytes / 10;
+  struct analysis *analysis =
+      analysis_new(recording, &(struct analysis_options){.at_peak = shows_peak});
+  print_figures(analysis);
+  print_gaps(analysis, suggest_jit);
+  analysis_free(analysis);
   if (saved)
     print_next_step(&collector->folder, shows_peak);
   recording_free(recording);

@@ -7,9 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/model/pprof.h"
 #include "src/report/phrases.h"
-#include "tools/analysis_flags.h"
+#include "tools/input.h"
 #include "tools/output.h"
 
 enum { TEXT_SITES = 15 };
@@ -35,13 +34,15 @@ static void complete_options(struct options *flags) {
   if (flags->format == FORMAT_PPROF && flags->analysis.pid != 0)
     usage_error("--format pprof keeps every process. In pprof, use -tagfocus=pid=%d.",
                 flags->analysis.pid);
+  flags->analysis.sums_exits = flags->format != FORMAT_TEXT && flags->format != FORMAT_HTML;
   if (flags->top == 0)
     flags->top = flags->format == FORMAT_TEXT ? TEXT_SITES : SIZE_MAX;
 }
 
-static void write_pprof(FILE *out, const struct profile *profile) {
+static void write_pprof(FILE *out, const struct analysis *analysis) {
   size_t size;
-  void *data = pprof_encode(profile, &size);
+  void *data =
+      report_pprof(analysis->recording, (struct pprof_options){.inuse = analysis->shown}, &size);
   fwrite(data, 1, size, out);
   free(data);
 }
@@ -58,9 +59,9 @@ static void write_report(FILE *out, const struct recording *recording,
   else if (flags->format == FORMAT_FOLDED)
     report_folded(out, analysis);
   else
-    write_pprof(out, analysis->shown == PEAK ? recording->peak : recording->live);
+    write_pprof(out, analysis);
   if (flags->format == FORMAT_FOLDED || flags->format == FORMAT_PPROF) // these show none themselves
-    print_warnings(stderr, analysis, "heapprof: " PROFILE_WARNING);
+    print_warnings(stderr, analysis, "heapprof: " COMMENT_WARNING);
   analysis_free(analysis);
 }
 
@@ -118,7 +119,7 @@ const struct command report_command = {
     .main = report_main,
     .summary = "say what is growing, what holds the heap, and what else is in RSS",
     .usage = "DIR|FILE [options]",
-    .about = "Says which call sites keep growing, which hold the heap, and what else is in RSS. "
+    .about = "Says which call paths keep growing, what holds the heap, and what else is in RSS. "
              "DIR is a\n"
              "folder that `run` or `collect` wrote, or is still writing; FILE is any pprof heap "
              "profile.\n",

@@ -3,9 +3,10 @@
 
 #include "src/base/clock.h"
 #include "src/base/text.h"
+#include "src/model/recording_file.h"
 #include "src/report/screen.h"
-#include "tools/analysis_flags.h"
 #include "tools/ask.h"
+#include "tools/command.h"
 
 // However large the heap, the collector spends most of its time on other things.
 enum { DELAY_PER_COST = 4 };
@@ -17,7 +18,7 @@ static struct recording *fetch(const char *socket, int pid, char **problem) {
   char *cause = NULL;
   if (response.problem != NULL)
     *problem = must_copy_text(response.problem);
-  else if ((recording = recording_decode(response.file, response.size, NULL, &cause)) == NULL)
+  else if ((recording = recording_decode(response.file, response.size, &cause)) == NULL)
     *problem = must_format("cannot use the collector's answer: %s.", cause);
   free(cause);
   response_free(&response);

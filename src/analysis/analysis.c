@@ -156,7 +156,8 @@ static void group(struct analysis *analysis, struct call_site **site_of_row, boo
     analysis->is_difference |= row->amounts[AT_EXIT].bytes < 0 || row->amounts[ALLOCATED].bytes < 0;
     ARRAY_ADD(site->rows, row);
     site->example = is_heavier(analysis, row, site->example) ? row : site->example;
-    if (!process_is_running(row_process(recording, row)) && live_together(analysis, row).bytes == 0) {
+    if (!process_is_running(row_process(recording, row)) &&
+        live_together(analysis, row).bytes == 0) {
       estimate_add(&analysis->left_behind, analysis_row_bytes(analysis, row, AT_EXIT));
       site->left_behind += row->amounts[AT_EXIT].bytes;
     }
@@ -193,8 +194,9 @@ struct analysis *analysis_new(const struct recording *recording,
   bool *left_out = must_alloc(recording->rows.count, sizeof *left_out);
   group(analysis, site_of_row, left_out);
   progress_step(options->progress, "looking for growth", 0, 0);
-  analysis->findings = findings_of(recording, analysis->frames,
-                                   (struct scope){options->pid, options->from, options->to}, left_out);
+  analysis->findings =
+      findings_of(recording, analysis->frames,
+                  (struct scope){options->pid, options->from, options->to}, left_out);
   verdicts_give(analysis, site_of_row);
   free(left_out);
   free(site_of_row);

@@ -18,9 +18,9 @@ struct finding finding_of_growth(const struct period *period, const struct growt
   // Survivors are known only once they have aged, but were born at that rate up to the end.
   double scale = (until - finding.from) / seconds, moved = change.gained + change.lost;
   finding.grown = (struct estimate){llround(change.bytes * scale), change.variance * scale * scale};
-  finding.rate = (struct rate){
-      change.bytes / seconds,
-      error_of(change.variance, moved > 0 ? change.variance / moved : 0) / seconds};
+  finding.rate =
+      (struct rate){change.bytes / seconds,
+                    error_of(change.variance, moved > 0 ? change.variance / moved : 0) / seconds};
   return finding;
 }
 
@@ -80,8 +80,8 @@ static bool serves_others(const struct function *function, const leaf_list *othe
   double balance = 0;
   for (size_t i = 0; others != NULL && i < others->count; i++)
     if (blamed_function(others->items[i]) == function)
-      balance += others->items[i]->is_taken ? -others->items[i]->allocated
-                                            : others->items[i]->allocated;
+      balance +=
+          others->items[i]->is_taken ? -others->items[i]->allocated : others->items[i]->allocated;
   return balance > 0;
 }
 

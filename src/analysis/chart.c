@@ -16,9 +16,8 @@ struct axis chart_axis(const struct analysis *analysis) {
 // The first point without the process. What ends in the last tick stays in view, or every chart
 // would finish at zero.
 static int point_after_end(const struct axis *axis, const struct recorded_process *process) {
-  bool lasts = process_is_running(process) ||
-               (process->ending.how != ENDING_REPLACED &&
-                process_end(process) >= axis->end - axis->tick / 2);
+  bool lasts = process_is_running(process) || (process->ending.how != ENDING_REPLACED &&
+                                               process_end(process) >= axis->end - axis->tick / 2);
   return lasts ? axis->last + 1 : axis_point_after(axis, process_end(process));
 }
 

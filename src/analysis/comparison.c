@@ -63,8 +63,8 @@ static struct difference difference_of(const struct estimate *before, const stru
     variance = fmin(variance, born_variance + (double)died * sample_bytes);
   }
   int64_t error = llround(error_of(variance, sample_bytes));
-  return (struct difference){NULL, before[from].bytes, after[to].bytes, error,
-                             llabs(change) <= error, NULL};
+  return (struct difference){NULL,  before[from].bytes,     after[to].bytes,
+                             error, llabs(change) <= error, NULL};
 }
 
 static int most_telling_first(const void *left, const void *right) {

@@ -21,10 +21,10 @@ int axis_point_after(const struct axis *axis, int64_t time) {
 
 struct batch batch_of(const struct axis *axis, int64_t start, const struct cohort *cohort) {
   bool lives = cohort->died == STILL_LIVE;
-  return (struct batch){
-      .bytes = (float)cohort->bytes,
-      .born = axis_point_after(axis, (int64_t)(start + cohort->born)),
-      .died = lives ? NEVER : axis_point_after(axis, (int64_t)(start + cohort->died))};
+  return (struct batch){.bytes = (float)cohort->bytes,
+                        .born = axis_point_after(axis, (int64_t)(start + cohort->born)),
+                        .died = lives ? NEVER
+                                      : axis_point_after(axis, (int64_t)(start + cohort->died))};
 }
 
 void curve_init(struct curve *curve, const batch_list *batches, int age) {

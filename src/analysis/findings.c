@@ -106,8 +106,9 @@ static void search_leaves(struct judge *judge, const leaf_list *leaves) {
   ARRAY_EACH(suspect, suspects) {
     const struct row *row = suspect->leaves.items[0]->row;
     struct change change = suspect->growth.change;
-    struct finding finding = finding_of_suspect(judge->recording, &judge->period, suspect,
-                                                suspect - suspects.items < TOLD_APART ? leaves : NULL);
+    struct finding finding =
+        finding_of_suspect(judge->recording, &judge->period, suspect,
+                           suspect - suspects.items < TOLD_APART ? leaves : NULL);
     finding.kind = kind_of(row);
     bool is_thin = change.bytes * change.bytes < PROOF_SAMPLES * change.variance;
     if (suspect->growth.trend == MAY_GROW && change.bytes >= MATERIAL * judge->held)
@@ -283,7 +284,7 @@ struct findings findings_of(const struct recording *recording, struct frames *fr
     findings.doubt = DOUBT_NO_TIMELINE;
     return findings;
   }
-  struct judge judge = {recording, frames, &findings};
+  struct judge judge = {.recording = recording, .frames = frames, .findings = &findings};
   judge.rows_of_process = must_alloc(process_count, sizeof *judge.rows_of_process);
   ARRAY_EACH(row, recording->rows) {
     if (!left_out[row - recording->rows.items] && row->timeline != NULL)

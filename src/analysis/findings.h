@@ -72,8 +72,8 @@ struct findings {
   enum doubt doubt;
   struct finding suspect;
 
-  double least_seen; // bytes a second; a slower leak could have been missed
-  double *judged_until;   // for each process: seconds on the recording's clock; NAN if not judged
+  double least_seen;    // bytes a second; a slower leak could have been missed
+  double *judged_until; // for each process: seconds on the recording's clock; NAN if not judged
 };
 
 // `left_out` has a flag for each row.

@@ -26,7 +26,8 @@ static const char *const container_names[] = {
     "sds*", "_sds*", "hi_sds*", "g_string_*", "g_array_*", "g_ptr_array_*", "_start"};
 // clang-format on
 
-static const char *const rust_library_names[] = {"alloc::*", "core::*", "hashbrown::*", "heapprof::*"};
+static const char *const rust_library_names[] = {"alloc::*", "core::*", "hashbrown::*",
+                                                 "heapprof::*"};
 
 static const char *const library_sources[] = {
     "*/include/c++/*", "/rustc/*/library/*", "*/rustlib/src/*", "*/hashbrown-*/src/*",
@@ -38,14 +39,21 @@ static const char *const runtime_modules[] = {"libc.so*",     "libc-2.*",      "
                                               "libtcmalloc*", "libmimalloc*"};
 
 // Code that was installed, and not written here.
-static const char *const system_modules[] = {"/lib/*", "/lib64/*", "/usr/lib/*", "/usr/lib64/*",
-                                             "/usr/local/lib/*", "/usr/local/lib64/*", "[[]*",
-                                             "*/site-packages/*", "*/dist-packages/*",
-                                             "*/node_modules/*", "*conda*/lib/*"};
+static const char *const system_modules[] = {"/lib/*",
+                                             "/lib64/*",
+                                             "/usr/lib/*",
+                                             "/usr/lib64/*",
+                                             "/usr/local/lib/*",
+                                             "/usr/local/lib64/*",
+                                             "[[]*",
+                                             "*/site-packages/*",
+                                             "*/dist-packages/*",
+                                             "*/node_modules/*",
+                                             "*conda*/lib/*"};
 static const char *const installed_sources[] = {
-    "/usr/include/*", "/usr/local/include/*", "/usr/lib/gcc/*",     "/usr/lib/llvm*",
-    "*/.cargo/registry/*", "*/.cargo/git/*", "*/pkg/mod/*",     "*/vcpkg_installed/*",
-    "*/.conan*/*"};
+    "/usr/include/*", "/usr/local/include/*", "/usr/lib/gcc/*",
+    "/usr/lib/llvm*", "*/.cargo/registry/*",  "*/.cargo/git/*",
+    "*/pkg/mod/*",    "*/vcpkg_installed/*",  "*/.conan*/*"};
 
 // These take a large block and hand out its parts, also to other callers.
 static const char *const pool_names[] = {"g_slice_*", "apr_p*alloc", "boost::*pool*::*",
@@ -245,7 +253,8 @@ void frames_path(struct frames *frames, uint32_t stack, enum recursion recursion
   STACK_EACH(at, recording, stack) {
     const struct call *calls = calls_of(frames, recording->stacks.items[at].frame);
     for (uint32_t i = 0; i < calls->frame->line_count; i++) {
-      if (calls[i].function->is_hidden || (recursion == FOLD_RECURSION && calls[i].function == last))
+      if (calls[i].function->is_hidden ||
+          (recursion == FOLD_RECURSION && calls[i].function == last))
         continue;
       ARRAY_ADD(path->calls, &calls[i]);
       last = calls[i].function;

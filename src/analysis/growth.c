@@ -159,7 +159,7 @@ static int start_of_rise(const struct window *window) {
 }
 
 static struct growth growth_until(const struct period *period, const struct curve *curve, int to) {
-  struct growth best = {LEVEL};
+  struct growth best = {.trend = LEVEL};
   int part = period->last / PARTS, settled = curve->age + part;
   if (to - settled < 3 || curve->bytes[to] <= 0)
     return best;
@@ -175,7 +175,7 @@ static struct growth growth_until(const struct period *period, const struct curv
                                                     curve->bytes[window.from] + curve->bytes[to]))
       continue;
     if (trend > best.trend)
-      best = (struct growth){trend, start_of_rise(&window), to, curve->age, {0}};
+      best = (struct growth){trend, start_of_rise(&window), to, curve->age, {.bytes = 0}};
   }
   if (best.trend != LEVEL)
     best.change = curve_change(curve, best.from, to);
@@ -186,9 +186,8 @@ struct growth growth_of_curve(const struct period *period, const struct curve *c
   if (period->busy < period->last) {
     struct growth stopped = growth_until(period, curve, period->busy);
     // A slow leak in a quiet program may have begun before a busy spell and outlasted it.
-    if (stopped.trend == GROWS &&
-        pace(curve->bytes, period->busy, period->last) <
-            pace(curve->bytes, stopped.from, period->busy) / 3)
+    if (stopped.trend == GROWS && pace(curve->bytes, period->busy, period->last) <
+                                      pace(curve->bytes, stopped.from, period->busy) / 3)
       return stopped;
   }
   return growth_until(period, curve, period->last);

@@ -66,8 +66,8 @@ bool rss_is_mostly_unseen(const struct recorded_process *process) {
   enum { PER_BLOCK = 32, PER_SAMPLE = 256, ALLOWED = 64 << 20 };
   double peak = (double)process->peak_bytes, blocks = (double)process->most_objects;
   double interval = fmax((double)process->interval, 1);
-  double explained = 2 * (peak + 8 * interval) + PER_BLOCK * blocks +
-                     PER_SAMPLE * fmin(blocks, peak / interval);
+  double explained =
+      2 * (peak + 8 * interval) + PER_BLOCK * blocks + PER_SAMPLE * fmin(blocks, peak / interval);
   return (double)process->most_anonymous > explained + ALLOWED;
 }
 
@@ -77,7 +77,8 @@ static double value_of(const struct rss_reading *reading, enum reading_part part
   return (double)reading->anonymous + (double)reading->swapped;
 }
 
-// Memory is taken little by little and given back at once, so only a rise is spread between readings.
+// Memory is taken little by little and given back at once, so only a rise is spread between
+// readings.
 bool rss_add_readings(const struct recorded_process *process, enum reading_part part,
                       const struct axis *axis, double *bytes) {
   const struct rss_reading *reading = process->readings.items;

@@ -176,8 +176,8 @@ static struct change steady_fall(struct search *search, const struct node *node,
 static bool is_handover(const struct suspect *suspect, struct change fall, double *spent) {
   struct change rise = suspect->growth.change;
   double left = fall.bytes - *spent, excess = rise.bytes - left;
-  if (left < rise.bytes / 2 ||
-      (excess > rise.bytes / 4 && excess * excess > PROOF_SAMPLES * (rise.variance + fall.variance)))
+  if (left < rise.bytes / 2 || (excess > rise.bytes / 4 &&
+                                excess * excess > PROOF_SAMPLES * (rise.variance + fall.variance)))
     return false;
   *spent += rise.bytes;
   return true;

@@ -15,8 +15,8 @@ typedef ARRAY(struct suspect) suspect_list;
 typedef double unseen_fall(const void *context, const leaf_list *leaves,
                            const struct growth *growth);
 
-// Searches the leaves that are not yet taken, and takes some. The largest comes first. One that only
-// MAY_GROW, if any, comes last, and takes none. Free each `leaves.items`, and the list's.
+// Searches the leaves that are not yet taken, and takes some. The largest comes first. One that
+// only MAY_GROW, if any, comes last, and takes none. Free each `leaves.items`, and the list's.
 suspect_list search_call_tree(const struct period *period, const leaf_list *leaves,
                               unseen_fall *unseen, const void *context);
 

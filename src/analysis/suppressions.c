@@ -196,10 +196,10 @@ struct suppression *suppressions_find(struct suppressions *suppressions, const s
     uint64_t hash = hash_mix(call == NULL ? row->entry : (uintptr_t)call->source);
     uintptr_t known = (uintptr_t)map_find(&suppressions->matches, hash, NULL, NULL);
     if (known == 0) {
-      known = 1 + (call == NULL ? match_entry(suppressions, row->entry)
-                                : match_function(suppressions, call->source->function,
-                                                 call->function->name, call->source->file,
-                                                 call->module));
+      known = 1 + (call == NULL
+                       ? match_entry(suppressions, row->entry)
+                       : match_function(suppressions, call->source->function, call->function->name,
+                                        call->source->file, call->module));
       map_add(&suppressions->matches, hash, (void *)known);
     }
     rule = known - 1;

@@ -27,8 +27,10 @@ static struct phrase headline_of_growth(const struct findings *findings) {
     stopped &= finding->went_idle;
     are_paths &= finding->blamed != NULL;
   }
-  const char *verb = stopped ? "grew under load" : count > 1 && are_paths ? "keep growing" : "keeps growing";
-  struct phrase what = are_paths    ? PHRASE("%zu call path%s %s", count, count > 1 ? "s" : "", verb)
+  const char *verb = stopped                  ? "grew under load"
+                     : count > 1 && are_paths ? "keep growing"
+                                              : "keeps growing";
+  struct phrase what = are_paths ? PHRASE("%zu call path%s %s", count, count > 1 ? "s" : "", verb)
                        : count == 1 ? PHRASE("Memory %s", verb)
                                     : PHRASE("Memory %s in %zu ways", verb, count);
   if (!share_a_process(findings))
@@ -67,8 +69,9 @@ struct phrase answer_caveat(const struct analysis *analysis) {
   if (findings->answer == ANSWER_GROWING || analysis->is_difference)
     return PHRASE("%s", "");
   if (findings->answer == ANSWER_BOUNDED)
-    return PHRASE("A leak under %.64s could have gone unseen; a longer run or a smaller -i lowers that.",
-                  phrase_rate((struct rate){findings->least_seen, 0}).text + 1);
+    return PHRASE(
+        "A leak under %.64s could have gone unseen; a longer run or a smaller -i lowers that.",
+        phrase_rate((struct rate){findings->least_seen, 0}).text + 1);
   double samples =
       (double)findings->suspect.grown.bytes / fmax((double)analysis->recording->interval, 1);
   struct phrase step = phrase_next_step(analysis, findings->doubt, samples);
@@ -90,8 +93,8 @@ sentence_list finding_advice(__attribute__((unused)) const struct analysis *anal
 static bool is_worth_showing(const struct finding *finding, size_t index) {
   const struct call *const *calls = finding->path.calls.items, *call = calls[index];
   if (call->function->role > ROLE_UNNAMED || call->frame->kind == FRAME_LEFT_OUT ||
-      (!call->function->is_own && (finding->blamed->function->is_own ||
-                                   call->function->role == ROLE_UNNAMED)))
+      (!call->function->is_own &&
+       (finding->blamed->function->is_own || call->function->role == ROLE_UNNAMED)))
     return false;
   for (size_t inner = finding->path.blamed; inner < index; inner++)
     if (calls[inner]->function == call->function)
@@ -103,8 +106,8 @@ size_t finding_callers(const struct finding *finding, const struct call *callers
   enum { USUAL = 4 };
   size_t count = 0;
   bool awaits_telling = finding->telling != NULL;
-  for (size_t i = finding->path.blamed + 1; finding->blamed != NULL && i < finding->path.calls.count;
-       i++) {
+  for (size_t i = finding->path.blamed + 1;
+       finding->blamed != NULL && i < finding->path.calls.count; i++) {
     const struct call *call = finding->path.calls.items[i];
     bool tells = awaits_telling && call == finding->telling;
     if (count >= USUAL && !awaits_telling)
@@ -177,7 +180,8 @@ static void print_finding(FILE *out, const struct analysis *analysis, const stru
   if (with_process)
     fprintf(out, " in %s", phrase_process(finding).text);
   fprintf(out, ", from %s to %s%s\n", phrase_time(finding->from).text,
-          phrase_time(finding->until).text, finding->went_idle ? ", when the program went idle" : "");
+          phrase_time(finding->until).text,
+          finding->went_idle ? ", when the program went idle" : "");
   sentence_list advice = finding_advice(analysis, finding);
   ARRAY_EACH(sentence, advice)
     fprintf(out, "%s    %s\n", indent, *sentence);

@@ -126,9 +126,13 @@ static json_t *stack_of(const struct path *path, bool is_brief) {
 }
 
 static void add_place(json_t *object, const struct finding *finding) {
-  json_t *blamed = call_json(finding->blamed, false), *callers = json_array(), *parts = json_array();
-  static const char *const keys[][2] = {{"function", "name"}, {"file", "file"}, {"line", "line"},
-                                        {"module", "module"}, {"place", "place"}};
+  json_t *blamed = call_json(finding->blamed, false), *callers = json_array(),
+         *parts = json_array();
+  static const char *const keys[][2] = {{"function", "name"},
+                                        {"file", "file"},
+                                        {"line", "line"},
+                                        {"module", "module"},
+                                        {"place", "place"}};
   for (size_t i = 0; i < COUNT_OF(keys); i++)
     json_object_set(object, keys[i][0],
                     finding->blamed != NULL ? json_object_get(blamed, keys[i][1]) : json_null());
@@ -158,14 +162,14 @@ static json_t *finding_of(const struct analysis *analysis, const struct axis *ax
     chart_add_row(analysis->recording, axis, grown->row, bytes);
   json_object_update_new(
       object,
-      json_pack("{sf sf sf sf sb sb ss so sI so so}", "bytes_per_second",
-                finding->rate.bytes_per_second, "error_bytes_per_second", finding->rate.error,
-                "from_seconds", finding->from, "until_seconds", finding->until, "went_idle",
-                finding->went_idle, "freed_at_exit", finding->freed_at_exit, "process",
-                finding->process->name, "pid",
-                finding->process_count > 1 ? json_null() : json_integer(finding->process->pid),
-                "process_count", (json_int_t)finding->process_count, "advice",
-                sentences_json(finding_advice(analysis, finding)), "timeline", series(axis, bytes)));
+      json_pack(
+          "{sf sf sf sf sb sb ss so sI so so}", "bytes_per_second", finding->rate.bytes_per_second,
+          "error_bytes_per_second", finding->rate.error, "from_seconds", finding->from,
+          "until_seconds", finding->until, "went_idle", finding->went_idle, "freed_at_exit",
+          finding->freed_at_exit, "process", finding->process->name, "pid",
+          finding->process_count > 1 ? json_null() : json_integer(finding->process->pid),
+          "process_count", (json_int_t)finding->process_count, "advice",
+          sentences_json(finding_advice(analysis, finding)), "timeline", series(axis, bytes)));
   return object;
 }
 
@@ -179,9 +183,9 @@ static void add_history(json_t *object, const struct recording *recording, const
     json_array_append_new(freed, json_integer(ages.freed[class]));
   double bytes[MAX_POINTS] = {0};
   chart_add_site(recording, axis, site, bytes);
-  json_object_update_new(object,
-                         json_pack("{so so so}", "live_bytes_by_age", live,
-                                   "freed_bytes_by_lifetime", freed, "timeline", series(axis, bytes)));
+  json_object_update_new(object, json_pack("{so so so}", "live_bytes_by_age", live,
+                                           "freed_bytes_by_lifetime", freed, "timeline",
+                                           series(axis, bytes)));
 }
 
 static json_t *site_of(const struct analysis *analysis, const struct axis *axis,
@@ -190,11 +194,11 @@ static json_t *site_of(const struct analysis *analysis, const struct axis *axis,
   json_t *object = identity_of(analysis, site);
   struct phrase advice = phrase_next_step(analysis, judgement->doubt, judgement->samples);
   json_object_update_new(
-      object, json_pack("{ss ss? sf sf sb sI}", "verdict", verdict_names[judgement->verdict],
-                        "advice", judgement->verdict == UNKNOWN ? advice.text : NULL,
-                        "bytes_per_second", judgement->rate.bytes_per_second,
-                        "error_bytes_per_second", judgement->rate.error, "freed_at_exit",
-                        judgement->freed_at_exit, "live_objects", site->objects));
+      object,
+      json_pack("{ss ss? sf sf sb sI}", "verdict", verdict_names[judgement->verdict], "advice",
+                judgement->verdict == UNKNOWN ? advice.text : NULL, "bytes_per_second",
+                judgement->rate.bytes_per_second, "error_bytes_per_second", judgement->rate.error,
+                "freed_at_exit", judgement->freed_at_exit, "live_objects", site->objects));
   add_amounts(object, analysis, site->bytes);
   if (analysis->recording->has_timeline)
     add_history(object, analysis->recording, axis, site);
@@ -208,11 +212,11 @@ static json_t *site_of(const struct analysis *analysis, const struct axis *axis,
 
 static json_t *rss_of(const struct analysis *analysis, const struct recorded_process *process) {
   struct rss_split split = rss_split_of(analysis, process);
-  json_t *object = json_pack(
-      "{si ss sf sI sI sI sI sI sI}", "pid", process->pid, "name", process->name, "seconds",
-      seconds(split.time), "rss_bytes", split.total, "highest_rss_bytes", process->rss.highest,
-      "live_bytes", split.live, "error_bytes", split.live_error, "not_resident_bytes",
-      split.not_resident, "swapped_bytes", process->rss.swapped);
+  json_t *object =
+      json_pack("{si ss sf sI sI sI sI sI sI}", "pid", process->pid, "name", process->name,
+                "seconds", seconds(split.time), "rss_bytes", split.total, "highest_rss_bytes",
+                process->rss.highest, "live_bytes", split.live, "error_bytes", split.live_error,
+                "not_resident_bytes", split.not_resident, "swapped_bytes", process->rss.swapped);
   for (int part = 0; part < RSS_PART_COUNT; part++)
     json_object_set_new(object, rss_part_names[part].key, json_integer(split.parts[part]));
   return object;
@@ -223,12 +227,11 @@ static void add_processes(json_t *head, const struct analysis *analysis) {
   ARRAY_EACH(in, analysis->recording->processes)
     if (analysis->recording->has_timeline && in->pid != 0 && analysis_has_pid(analysis, in->pid))
       json_array_append_new(
-          processes,
-          json_pack("{si ss ss ss? sf sf sI}", "pid", in->pid, "name", in->name, "command",
-                    in->command, "ending",
-                    process_is_running(in) ? NULL : ending_text(in->ending).text, "start_seconds",
-                    seconds(in->start), "duration_seconds", seconds((int64_t)in->duration),
-                    "peak_bytes", in->peak_bytes));
+          processes, json_pack("{si ss ss ss? sf sf sI}", "pid", in->pid, "name", in->name,
+                               "command", in->command, "ending",
+                               process_is_running(in) ? NULL : ending_text(in->ending).text,
+                               "start_seconds", seconds(in->start), "duration_seconds",
+                               seconds((int64_t)in->duration), "peak_bytes", in->peak_bytes));
   const struct recorded_process *largest[EXPLAINED_PROCESSES];
   size_t count = rss_largest_processes(analysis, largest, EXPLAINED_PROCESSES);
   for (size_t i = 0; i < count; i++)
@@ -273,7 +276,8 @@ static json_t *head_of(const struct analysis *analysis, const struct axis *axis)
       timed ? json_real(seconds((int64_t)recording->peak_time)) : json_null(), "site_count",
       analysis->sites.count);
   add_amounts(head, analysis, analysis->total);
-  add_amount(head, analysis, "left_behind_bytes", "left_behind_error_bytes", &analysis->left_behind);
+  add_amount(head, analysis, "left_behind_bytes", "left_behind_error_bytes",
+             &analysis->left_behind);
   add_processes(head, analysis);
   json_object_set_new(head, "timeline", timed ? timeline_of(analysis, axis) : json_null());
   return head;
@@ -317,8 +321,9 @@ void report_comparison_json(FILE *out, const struct comparison *comparison, size
   begin_sites(out,
               json_pack("{ss si ss so so so}", "format", "heapprof-diff", "version", REPORT_VERSION,
                         "grouped_by", grouping_names[comparison->after->options.by],
-                        "warnings_before", sentences_json(warnings_of(comparison->before)), "warnings_after",
-                        sentences_json(warnings_of(comparison->after)), "total", difference_of(&comparison->total)),
+                        "warnings_before", sentences_json(warnings_of(comparison->before)),
+                        "warnings_after", sentences_json(warnings_of(comparison->after)), "total",
+                        difference_of(&comparison->total)),
               JSON_FOR_FILE);
   for (size_t i = 0; i < comparison->sites.count && i < top; i++)
     write_site(out, difference_of(&comparison->sites.items[i]), i, JSON_FOR_FILE);

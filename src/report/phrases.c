@@ -51,8 +51,8 @@ struct phrase phrase_time(double seconds) {
 static struct phrase more_samples(const struct recording *recording, double samples) {
   double factor = fmax(2 * AMPLE_SAMPLES / fmax(samples, 1), 2);
   int64_t finer = (int64_t)exp2(floor(log2(fmax((double)recording->interval / factor, 1))));
-  return PHRASE("too few samples: use -i %ld%s, or run for %s", finer >= 1024 ? finer >> 10 : finer,
-                finer >= 1024 ? "K" : "",
+  return PHRASE("too few samples: use -i %ld%s, or run for %.32s",
+                finer >= 1024 ? finer >> 10 : finer, finer >= 1024 ? "K" : "",
                 phrase_time((double)recording->duration / SECOND * factor).text);
 }
 
@@ -60,7 +60,7 @@ struct phrase phrase_next_step(const struct analysis *analysis, enum doubt doubt
   const struct recording *recording = analysis->recording;
   switch (doubt) {
   case DOUBT_STILL_RISING:
-    return PHRASE("still rising, but not steadily: run for %s",
+    return PHRASE("still rising, but not steadily: run for %.32s",
                   phrase_time(3.0 * (double)recording->duration / SECOND).text);
   case DOUBT_TOO_FEW_SAMPLES:
     return more_samples(recording, samples);
@@ -95,7 +95,8 @@ void print_site(FILE *out, const struct analysis *analysis, const struct call_si
 
 sentence_list warnings_of(const struct analysis *analysis) {
   enum { UNSEEN_NAMED = 3 };
-  sentence_list all = {0}, gaps = gap_warnings(analysis->recording, analysis->shown);
+  sentence_list all = {0}, gaps = gap_warnings(analysis->recording,
+                                               analysis->shown == AT_PEAK ? AT_PEAK : AT_EXIT);
   if (!analysis->recording->finished && !analysis->options.is_live)
     ARRAY_ADD(all, must_copy_text("the recording is unfinished: it is the last checkpoint of a "
                                   "collector that is still running or was killed"));
@@ -106,12 +107,12 @@ sentence_list warnings_of(const struct analysis *analysis) {
   ARRAY_EACH(process, analysis->recording->processes)
     if (analysis_has_pid(analysis, process->pid) && rss_is_mostly_unseen(process) &&
         unseen++ < UNSEEN_NAMED)
-      ARRAY_ADD(all, must_format("%s (pid %d) had %s of anonymous memory, but at most %s passed "
-                                 "through malloc. The rest is direct mmap, a garbage-collected "
-                                 "heap or a built-in allocator.",
-                                 process->name, process->pid,
-                                 format_size(process->most_anonymous).text,
-                                 format_size(process->peak_bytes).text));
+      ARRAY_ADD(all,
+                must_format("%s (pid %d) had %s of anonymous memory, but at most %s passed "
+                            "through malloc. The rest is direct mmap, a garbage-collected "
+                            "heap or a built-in allocator.",
+                            process->name, process->pid, format_size(process->most_anonymous).text,
+                            format_size(process->peak_bytes).text));
   return all;
 }
 

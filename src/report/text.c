@@ -187,11 +187,12 @@ void report_text(FILE *out, const struct analysis *analysis, size_t top) {
             "  ~ marks an estimate. A block that was never touched is live, but not resident.\n");
 }
 
-static void print_difference(FILE *out, const struct comparison *comparison, const struct difference *difference) {
+static void print_difference(FILE *out, const struct comparison *comparison,
+                             const struct difference *difference) {
   fprintf(out, "  %11s ± %-10s  %10s  %10s  %-5s  ",
           phrase_change(difference->after - difference->before).text,
-          comparison->knows_errors ? format_size(difference->error).text : "unknown", format_size(difference->before).text,
-          format_size(difference->after).text,
+          comparison->knows_errors ? format_size(difference->error).text : "unknown",
+          format_size(difference->before).text, format_size(difference->after).text,
           difference->within_noise && difference->error > 0 ? "noise" : "");
   if (difference->site != NULL)
     print_site(out, difference->analysis, difference->site);

@@ -78,11 +78,19 @@ void read_top(const char *name, const char *text) {
   parsed_options.top = count == 0 ? NO_LIMIT : count;
 }
 
-void read_wrapper(const char *name, const char *text) {
-  char *problem = fold_pattern_problem(text);
+static const char *checked_pattern(const char *name, const char *text) {
+  char *problem = frame_pattern_problem(text);
   if (problem != NULL)
     usage_error("%s: \"%s\" is not a usable regular expression: %s.", name, text, problem);
-  ARRAY_ADD(parsed_options.analysis.fold.wrappers, text);
+  return text;
+}
+
+void read_wrapper(const char *name, const char *text) {
+  ARRAY_ADD(parsed_options.analysis.frames.wrappers, checked_pattern(name, text));
+}
+
+void read_own(const char *name, const char *text) {
+  ARRAY_ADD(parsed_options.analysis.frames.own, checked_pattern(name, text));
 }
 
 void read_suppressions(const char *name, const char *text) {

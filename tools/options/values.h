@@ -13,7 +13,7 @@ unsigned choice_value(const struct option_row *row, const char *text);
 typedef void option_reader(const char *name, const char *text);
 
 option_reader check_interval, check_seed, read_allowed_users, read_allowed_groups, read_debug_dir,
-    read_pid, read_top, read_wrapper, read_suppressions;
+    read_pid, read_top, read_wrapper, read_own, read_suppressions;
 
 // In outputs.c.
 option_reader check_period, check_above_zero, read_threshold, read_http, read_http_token, read_push,

@@ -52,7 +52,7 @@ function formatTime(seconds) {
 
 /**
  * The rate and its error. Slow rates are per minute, hour or day.
- * @param {Site} site
+ * @param {Rate} site
  */
 function formatRate(site) {
   const rate = site.bytes_per_second;
@@ -74,7 +74,7 @@ function formatShare(part, whole) {
 
 /**
  * @param {Report} report
- * @param {Site} site
+ * @param {{timeline?: number[], verdict?: Verdict, peak_bytes?: number|null}} site
  */
 function sparkline(report, site) {
   const values = [0, ...(site.timeline || [])];

@@ -4,23 +4,27 @@ const RSS_COLOURS = [CALM_COLOURS[0], CALM_COLOURS[4], CALM_COLOURS[2], CALM_COL
 
 /** @param {Report} report */
 function showHeading(report) {
-  const main = report.processes.filter((process) => process.command === report.command).pop();
+  const main = report.processes.filter((process) => process.pid === report.pid).pop();
   const facts = [
     report.timeline ? `Recorded for ${formatTime(report.duration_seconds)}` : "One profile",
     report.processes.length > 1 ? `${report.processes.length} processes` : "",
     main ? main.ending || "still running" : "",
-    report.interval > 1 ? `one sample per ${formatSize(report.interval).replace(".0", "")}`
-      : "every block",
+    report.interval === null ? "sampled at an unknown rate"
+      : report.interval > 1 ? `one sample per ${formatSize(report.interval).replace(".0", "")}`
+        : "every block",
   ];
   document.title = `${report.command || "Heap profile"} · heapprof`;
   byId("command").textContent = report.command;
   byId("headline").textContent = report.headline;
   byId("facts").textContent = facts.filter(Boolean).join(" · ");
+  byId("advice").textContent = report.advice;
   byId("warnings").append(...report.warnings.map((text) => element("li", "", `Warning: ${text}`)));
 
   /** @type {[string, number|null, number|null][]} */
   const totals = [
-    ["Live heap", report.moment === "peak" ? null : report.live_bytes, report.error_bytes],
+    [report.moment === "difference" ? "Net change" : "Live heap",
+      report.moment === "peak" ? null : report.live_bytes, report.error_bytes],
+    ["Left by ended processes", report.left_behind_bytes || null, report.left_behind_error_bytes],
     ["Peak", report.peak_bytes, report.peak_error_bytes],
     ["Allocated", report.allocated_bytes, report.allocated_error_bytes],
   ];
@@ -35,11 +39,11 @@ function showHeading(report) {
  * @param {Report} report
  * @param {Site} site
  */
-function finding(report, site) {
+function siteCard(report, site) {
   const atPeak = site.live_bytes < (site.peak_bytes || 0) / 10;
-  const [figure, error] = site.verdict === "growing" ? formatRate(site)
-    : atPeak ? [formatSize(site.peak_bytes || 0), `${formatError(site.peak_error_bytes)} at peak`]
-      : [formatSize(site.live_bytes), formatError(site.error_bytes)];
+  const [figure, error] = atPeak
+    ? [formatSize(site.peak_bytes || 0), `${formatError(site.peak_error_bytes)} at peak`]
+    : [formatSize(site.live_bytes), formatError(site.error_bytes)];
   const name = element("p", "code clip", ...frameLabel(site));
   name.title = site.function;
   return element("article", `finding ${site.verdict}`,
@@ -49,18 +53,40 @@ function finding(report, site) {
 }
 
 /**
+ * @param {Report} report
+ * @param {Finding} finding
+ */
+function findingCard(report, finding) {
+  const [figure, error] = formatRate(finding), kind = finding.kind.replace("_", " ");
+  const name = element("p", "code clip",
+    ...frameLabel({ name: finding.function || kind, place: finding.place || "" }));
+  name.title = finding.function || "";
+  const callers = finding.callers.map((call) => call ? call.name : "…").join(" < ");
+  const lines = [
+    finding.allocated_in ? `Allocated in ${finding.allocated_in}.` : "",
+    callers ? `Called from ${callers}.` : "",
+    `Grew ${formatSize(finding.grown_bytes)} in ${finding.process}` +
+      `${finding.pid === null ? "" : ` (pid ${finding.pid})`}.`,
+    ...finding.advice,
+  ];
+  return element("article", "finding growing",
+    element("div", "top", element("span", "badge", kind === "heap" ? "growing" : kind),
+      sparkline(report, finding)),
+    element("p", "figure", figure, " ", element("small", "", error)),
+    name, element("p", "soft", lines.filter(Boolean).join(" ")));
+}
+
+/**
  * What grows, the fastest first, and then what is or was largest.
  * @param {Report} report
  */
 function showFindings(report) {
   const size = (/** @type {Site} */ site) => Math.max(site.live_bytes, site.peak_bytes || 0);
-  const growing = report.sites.filter((site) => site.verdict === "growing")
-    .sort((a, b) => b.bytes_per_second - a.bytes_per_second);
   const others = report.sites.filter((site) => site.verdict !== "growing" && size(site) > 0)
     .sort((a, b) => size(b) - size(a));
-  const count = growing.length > FINDINGS_SHOWN ? 2 * FINDINGS_SHOWN : FINDINGS_SHOWN;
-  const shown = [...growing, ...others].slice(0, count);
-  byId("findings").append(...shown.map((site) => finding(report, site)));
+  const room = Math.max(FINDINGS_SHOWN - report.findings.length, 0);
+  byId("findings").append(...report.findings.map((finding) => findingCard(report, finding)),
+    ...others.slice(0, room).map((site) => siteCard(report, site)));
 }
 
 /**

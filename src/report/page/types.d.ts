@@ -2,30 +2,55 @@
 
 interface Amounts {
   live_bytes: number;
-  error_bytes: number;
+  error_bytes: number | null;
   peak_bytes: number | null;
   peak_error_bytes: number | null;
-  allocated_bytes: number;
-  allocated_error_bytes: number;
+  allocated_bytes: number | null;
+  allocated_error_bytes: number | null;
 }
 
 type Verdict = "growing" | "plateau" | "startup" | "transient" | "unknown";
 
-interface Site extends Amounts {
+interface Rate {
+  bytes_per_second: number;
+  error_bytes_per_second: number;
+}
+
+interface Call {
+  name: string;
+  place: string;
+}
+
+interface Finding extends Rate {
+  kind: "heap" | "mapping" | "thread_stacks" | "allocator";
+  function: string | null;
+  place: string | null;
+  allocated_in: string | null;
+  /** null stands for callers that are left out. */
+  callers: (Call | null)[];
+  grown_bytes: number;
+  error_bytes: number;
+  from_seconds: number;
+  until_seconds: number;
+  process: string;
+  pid: number | null;
+  advice: string[];
+  timeline: number[];
+}
+
+interface Site extends Amounts, Rate {
   name: string;
   function: string;
   place: string;
   verdict: Verdict;
   advice: string | null;
-  bytes_per_second: number;
-  error_bytes_per_second: number;
   freed_at_exit: boolean;
   live_objects: number;
   live_bytes_by_age?: number[];
   freed_bytes_by_lifetime?: number[];
   timeline?: number[];
   folded_frames: number;
-  stack: { name: string; place: string }[];
+  stack: Call[];
 }
 
 type RssKey =
@@ -51,10 +76,16 @@ interface Timeline {
 
 interface Report extends Amounts {
   command: string | null;
+  pid: number | null;
+  answer: "growing" | "bounded" | "unknown";
   headline: string;
+  advice: string | null;
+  findings: Finding[];
+  left_behind_bytes: number;
+  left_behind_error_bytes: number | null;
   warnings: string[];
-  moment: "end" | "peak";
-  interval: number;
+  moment: "end" | "peak" | "difference";
+  interval: number | null;
   unix_seconds: number;
   duration_seconds: number;
   peak_seconds: number | null;

@@ -1,30 +1,39 @@
-#include "tools/analysis_flags.h"
+#include "tools/input.h"
 
 #include "src/base/text.h"
+#include "src/model/recording_file.h"
 #include "src/outputs/output_folder.h"
 
 static bool has_process(const struct recording *recording, int32_t pid) {
   bool found = false;
   ARRAY_EACH(process, recording->processes)
     found |= process->pid == pid;
-  ARRAY_EACH(sample, recording->live->samples)
-    found |= sample->pid == pid;
   return found;
 }
 
 struct recording *read_recording(const char *path, const struct analysis_options *options) {
+  if (options->to != 0 && options->to <= options->from)
+    usage_error("--to must be later than --from.");
   char *problem = NULL;
-  struct recording *recording = recording_load(path, options->progress, &problem);
+  progress_step(options->progress, "reading", 0, 0);
+  struct recording *recording = recording_load(path, &problem);
   progress_clear(options->progress);
   if (recording == NULL)
     say("%s", problem);
   else if (options->pid != 0 && !has_process(recording, options->pid))
     say("%s holds no process %d.\n`heapprof report --by process` lists those that it does.", path,
         options->pid);
-  else if (options->at_peak && recording->peak == NULL)
+  else if (options->at_peak && !recording->has_timeline)
     say("%s holds one moment only, so --peak cannot choose another.\n"
         "Give the folder of a whole recording, or " PEAK_PROFILE " without --peak.",
         path);
+  else if ((options->from != 0 || options->to != 0) && !recording->has_timeline)
+    say("%s holds one moment only, so --from and --to cannot choose a time.\n"
+        "Give the folder of a whole recording.",
+        path);
+  else if (options->from != 0 && options->from >= recording->duration)
+    say("%s ends after %s, which is before --from.\nTimes count from the start of the recording.",
+        path, format_duration(recording->duration).text);
   else
     return recording;
   free(problem);

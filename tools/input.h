@@ -1,6 +1,6 @@
 // The reading of recordings, for `report`, `diff` and `check`.
-#ifndef TOOLS_ANALYSIS_FLAGS_H
-#define TOOLS_ANALYSIS_FLAGS_H
+#ifndef TOOLS_INPUT_H
+#define TOOLS_INPUT_H
 
 #include "src/analysis/analysis.h"
 #include "tools/command.h"

@@ -1,4 +1,4 @@
-#include "src/analysis/folding.h"
+#include "src/analysis/frames.h"
 
 #include "src/analysis/names.h"
 #include "tests/unit/unit.h"
@@ -51,29 +51,47 @@ TEST(any_text_has_a_bare_name) {
   }
 }
 
-// `stack` is NULL-ended, leaf first. A leading ! puts a frame in libc.
-static void assert_site(const struct fold_rules *rules, const char *const *stack,
-                        const char *site) {
-  struct profile *profile = profile_new();
-  profile_add_mapping(profile, &(struct profile_mapping){.path = "/bin/app"});
-  profile_add_mapping(profile, &(struct profile_mapping){.path = "/lib/libc.so.6"});
-  uint32_t locations[8], depth = 0, folded;
-  for (; stack[depth] != NULL; depth++) {
-    bool in_libc = *stack[depth] == '!';
-    struct source_line line = {.function = stack[depth] + in_libc};
-    locations[depth] =
-        profile_add_location(profile, &(struct profile_location){0, 1 + in_libc, 1, &line});
+// `stack` is NULL-ended, leaf first. A leading ! puts a frame in libc, a ? in another installed
+// library, a + in one of the user's, and a # in an installed header.
+static void assert_path(const struct frame_rules *rules, const char *const *stack, const char *site,
+                        const char *blamed) {
+  static const char marks[] = "!?+#";
+  static const char *const paths[] = {"/lib/libc.so.6", "/usr/lib/libxml2.so.2",
+                                      "/home/a/libmine.so", "/usr/bin/app", "/usr/bin/app"};
+  struct recording *recording = recording_new();
+  uint32_t top = EMPTY_STACK, depth = 0;
+  while (stack[depth] != NULL)
+    depth++;
+  while (depth-- > 0) {
+    size_t mark = (size_t)(strchrnul(marks, *stack[depth]) - marks);
+    struct source_line line = {.function = stack[depth] + (mark < strlen(marks)),
+                               .file = *stack[depth] == '#' ? "/usr/include/json.hpp" : ""};
+    struct module module = {.path = paths[mark], .is_executable = mark >= strlen("!?+")};
+    struct frame frame = {.module = recording_add_module(recording, &module),
+                          .address = depth,
+                          .line_count = 1,
+                          .lines = &line};
+    top = recording_add_stack(recording, top, recording_add_frame(recording, &frame));
   }
-  struct folding *folding = folding_new(rules);
-  struct profile_sample sample = {.locations = locations, .depth = depth};
-  assert_string_equal(folding_find_site(folding, profile, &sample, &folded).source->function, site);
-  folding_free(folding);
-  profile_free(profile);
+  struct frames *frames = frames_new(recording, rules);
+  struct path path = {0};
+  frames_path(frames, top, KEEP_RECURSION, &path);
+  assert_string_equal(path.calls.items[path.site]->source->function, site);
+  if (blamed != NULL)
+    assert_string_equal(path_blamed(&path)->source->function, blamed);
+  free(path.calls.items);
+  frames_free(frames);
+  recording_free(recording);
+}
+
+static void assert_site(const struct frame_rules *rules, const char *const *stack,
+                        const char *site) {
+  assert_path(rules, stack, site, NULL);
 }
 
 #define STACK(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static const struct fold_rules built_in;
+static const struct frame_rules built_in;
 
 TEST(wrappers_are_folded) {
   static const char *const wrappers[] = {"xmalloc",
@@ -126,17 +144,33 @@ TEST(with_nothing_but_wrappers_the_leaf_is_the_site) {
 }
 
 TEST(rules_add_wrappers_or_turn_folding_off) {
-  struct fold_rules rules = {0};
+  struct frame_rules rules = {0};
   ARRAY_ADD(rules.wrappers, "^Pool::take$");
   assert_site(&rules, STACK("grow", "Pool::take(int)", "xstrdup", "load"), "load");
-  rules.off = true;
+  rules.no_folding = true;
   assert_site(&rules, STACK("xmalloc", "Pool::take(int)", "load"), "xmalloc");
   free(rules.wrappers.items);
+}
+
+TEST(the_innermost_own_frame_is_blamed) {
+  assert_path(&built_in, STACK("?xmlNewDoc", "?xmlReadDoc", "load", "main"), "xmlNewDoc", "load");
+  assert_path(&built_in, STACK("#parse", "xstrdup", "+load", "main"), "parse", "load");
+  assert_path(&built_in, STACK("on_tag", "?xmlParse", "main"), "on_tag", "on_tag");
+  assert_path(&built_in, STACK("app+0x10", "load", "main"), "app+0x10", "load");
+  assert_path(&built_in, STACK("?xmlNewDoc", "app+0x10", "!__libc_start_main"), "xmlNewDoc",
+              "app+0x10");
+  assert_path(&built_in, STACK("?xml+0x10", "?xmlWorker", "!start_thread"), "xml+0x10",
+              "xmlWorker");
+  struct frame_rules rules = {0};
+  ARRAY_ADD(rules.own, "libxml2");
+  assert_path(&rules, STACK("?xmlNewDoc", "load"), "xmlNewDoc", "xmlNewDoc");
+  free(rules.own.items);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(bare_names),
+      cmocka_unit_test(the_innermost_own_frame_is_blamed),
       cmocka_unit_test(any_text_has_a_bare_name),
       cmocka_unit_test(wrappers_are_folded),
       cmocka_unit_test(the_programs_own_logic_is_not),
