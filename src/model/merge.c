@@ -180,7 +180,7 @@ void merge_recording(struct merge *merge, const struct recording *from,
     if (!takes_owner(part, row_process(from, &row)->owner) || row_is_empty(&row))
       continue;
     row.process = processes[row.process];
-    row.stack = transfer_stack(&transfer, merge->into, row.stack);
+    row.stack = part->stacks != NULL ? part->stacks[row.stack] : transfer_stack(&transfer, merge->into, row.stack);
     merge_row(merge, &row);
   }
   transfer_end(&transfer);
@@ -188,6 +188,45 @@ void merge_recording(struct merge *merge, const struct recording *from,
   ARRAY_EACH(gap, from->gaps)
     if (!part->subtracts && takes_owner(part, gap->owner))
       recording_add_gap(merge->into, gap);
+}
+
+static bool is_among_others(const struct recording *recording, const struct row *row) {
+  return strcmp(row_process(recording, row)->name, OTHER_NAME) == 0 ||
+         (row->stack != EMPTY_STACK && recording_frame(recording, row->stack)->kind == FRAME_LEFT_OUT);
+}
+
+// Takes as much of `*debt` as `*from` has.
+static void pay(int64_t *debt, int64_t *from) {
+  int64_t part = *debt < *from ? *debt : *from;
+  *debt -= part;
+  *from -= part;
+}
+
+static void take_back_moved(struct recording *difference) {
+  struct amount moved = {0, 0};
+  ARRAY_EACH(row, difference->rows) {
+    struct amount *allocated = &row->amounts[ALLOCATED];
+    if (allocated->bytes < 0 || allocated->objects < 0) {
+      moved = amount_minus(moved, *allocated);
+      *allocated = (struct amount){0, 0};
+    }
+  }
+  ARRAY_EACH(row, difference->rows) {
+    if (is_among_others(difference, row)) {
+      pay(&moved.objects, &row->amounts[ALLOCATED].objects);
+      pay(&moved.bytes, &row->amounts[ALLOCATED].bytes);
+    }
+  }
+}
+
+void recording_subtract(struct recording *later, const struct recording *earlier,
+                        enum detail detail, unsigned left_out) {
+  struct merge merge = merge_begin(later, detail);
+  merge_recording(&merge, earlier, &(struct merge_part){.left_out = left_out, .subtracts = true});
+  if (detail == DETAIL_BY_NAME)
+    take_back_moved(later);
+  merge_end(&merge);
+  later->duration -= earlier->duration;
 }
 
 struct ranked_row {
@@ -215,7 +254,7 @@ static struct ranked_row *rank_rows(const struct recording *recording) {
   return ranks;
 }
 
-struct recording *recording_largest_rows(const struct recording *recording, size_t count) {
+struct recording *recording_largest_rows(const struct recording *recording, size_t count, size_t processes) {
   struct recording *result = recording_new();
   recording_copy_header(result, recording);
   ARRAY_EACH(process, recording->processes)
@@ -231,6 +270,8 @@ struct recording *recording_largest_rows(const struct recording *recording, size
       row.stack = transfer_stack(&transfer, result, row.stack);
     else
       row = row_among_others(&row, recording_other_stacks(result));
+    if (i >= count && row.process >= processes)
+      row.process = merge_process(&merge, &(struct recorded_process){.name = OTHER_NAME});
     merge_row(&merge, &row);
   }
   free(ranks);

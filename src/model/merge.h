@@ -52,13 +52,19 @@ struct merge_part {
   uid_t owner;
   unsigned left_out; // a bit for each measure
   bool subtracts;    // and then brings no gaps
+  const uint32_t *stacks; // if not NULL, what each of its stack indexes is in `into`
 };
 
 void merge_recording(struct merge *merge, const struct recording *from,
                      const struct merge_part *part);
 
+// Takes `earlier` away, but for the measures in `left_out`. In DETAIL_BY_NAME, what a budget has moved since then to
+// the rows of other stacks or other names is taken back from there, and so is not counted again.
+void recording_subtract(struct recording *later, const struct recording *earlier,
+                        enum detail detail, unsigned left_out);
+
 // Keeps the `count` rows that have the largest share of any measure, and sums the others under
-// OTHER_STACKS_FRAME, for each process. The result has no frame that it does not use.
-struct recording *recording_largest_rows(const struct recording *recording, size_t count);
+// OTHER_STACKS_FRAME, for each of `processes` and then for all the rest. The result has no frame that it does not use.
+struct recording *recording_largest_rows(const struct recording *recording, size_t count, size_t processes);
 
 #endif

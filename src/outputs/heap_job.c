@@ -1,0 +1,78 @@
+#include "src/outputs/heap_job.h"
+
+#include "src/base/clock.h"
+#include "src/common/setting_values.h"
+#include "src/outputs/naming.h"
+#include "src/outputs/retirement.h"
+
+// A millisecond or so. When rounds are long, slices are too: nothing is tidied until the last one.
+enum { SITES_PER_SLICE = 4096, MOST_SLICES_AT_ONCE = 8 };
+#define ROUND_TIME_PER_SLICE (2 * MILLISECOND)
+
+static struct recording *name_all(struct heap_copy *copy) {
+  struct recording *recording = recording_new();
+  recording_copy_header(recording, copy->recording);
+  struct merge merge = merge_begin(recording, copy->filter.detail);
+  merge_retired(&merge, copy);
+  merge_named_copy(&merge, copy);
+  merge_end(&merge);
+  if (copy->filter.running_only)
+    ARRAY_EACH(row, recording->rows)
+      row->amounts[AT_EXIT] = row_amount(recording, row, LIVE);
+  if (copy->hides_others)
+    recording_add_gap(recording, &(struct gap){.reason = GAP_SHARED_PEAK});
+  if (recording->interval == 0)
+    recording->interval = DEFAULT_INTERVAL;
+  // Its rows are no longer needed, and what comes next may take as much memory again.
+  recording_free(copy->recording);
+  copy->recording = NULL;
+  return recording;
+}
+
+// Until the copy is whole, the trip to the other thread only lets a round of events in.
+static void run(struct job *step) {
+  struct heap_job *job = OWNER_OF(step, struct heap_job, job);
+  if (!job->is_copied)
+    return;
+  uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+  job->use(job, name_all(job->copy));
+  job->cost += clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static void copy_more(struct heap_job *job, size_t sites) {
+  uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+  job->is_copied = heap_copy_continue(job->copy, sites);
+  job->cost += clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+  job->sliced_at = clock_now();
+  worker_submit(job->worker, &job->job);
+}
+
+static void advance(struct job *step) {
+  struct heap_job *job = OWNER_OF(step, struct heap_job, job);
+  if (!job->is_copied) {
+    uint64_t slices = 1 + (clock_now() - job->sliced_at) / ROUND_TIME_PER_SLICE;
+    copy_more(job, min_u64(slices, MOST_SLICES_AT_ONCE) * SITES_PER_SLICE);
+    return;
+  }
+  heap_copy_free(job->copy);
+  job->copy = NULL;
+  job->done(job);
+}
+
+void heap_job_start(struct heap_job *job, struct worker *worker, struct heap *heap,
+                    const struct heap_filter *filter, enum copy_pace pace) {
+  *job = (struct heap_job){.use = job->use,
+                           .done = job->done,
+                           .copy = heap_copy_begin(heap, filter),
+                           .job = {.run = run, .done = advance},
+                           .worker = worker};
+  copy_more(job, pace == AT_ONCE ? SIZE_MAX : SITES_PER_SLICE);
+}
+
+struct recording *heap_record_now(struct heap *heap, const struct heap_filter *filter) {
+  struct heap_copy *copy = heap_copy_begin(heap, filter);
+  heap_copy_continue(copy, SIZE_MAX);
+  struct recording *recording = name_all(copy);
+  heap_copy_free(copy);
+  return recording;
+}
