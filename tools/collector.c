@@ -8,9 +8,13 @@
 
 #include "src/base/clock.h"
 #include "src/base/text.h"
+#include "src/outputs/heap_job.h"
 #include "src/outputs/requests.h"
+#include "src/outputs/retirement.h"
+#include "src/symbols/binaries.h"
 
 #define TICK (100 * MILLISECOND)
+#define TIDYING_PAUSE (20 * MILLISECOND)
 
 // Each round looks at every host, so with many of them rounds are spaced out.
 enum { HOSTS_WITHOUT_PAUSE = 32, PAUSE_MICROSECONDS_PER_HOST = 10, LONGEST_PAUSE = 5000 };
@@ -57,7 +61,9 @@ bool collector_start(struct collector *collector, struct collector_options *opti
   }
   ARRAY_ADD(options->debug_dirs, NULL);
   collector->binaries = binary_store_new(options->debug_dirs.items);
-  collector->heap = heap_new(collector->binaries, options->memory_per_process);
+  collector->heap = heap_new(options->memory_per_process);
+  collector->heap->binaries = collector->binaries;
+  collector->heap->retired = retired_processes_new();
   collector->hosts = (struct host_set){.loop = &collector->loop, .heap = collector->heap};
   collector->clients.loop = &collector->loop;
   collector->listener = (struct listener){.loop = &collector->loop,
@@ -98,7 +104,12 @@ void collector_round(struct collector *collector) {
     checkpoints_tick(&collector->checkpoints, collector->heap, collector->worker,
                      &collector->folder);
     unprofiled_scan_tick(&collector->scan, collector->worker);
+  }
+  // Not by the tick, at which a copy may always be under way.
+  if (now >= collector->next_tidying && collector->heap->pins == 0) {
+    collector->next_tidying = now + TIDYING_PAUSE;
     heap_tidy(collector->heap, now);
+    retirement_round(collector->heap, collector->worker, now);
   }
 }
 
@@ -135,15 +146,9 @@ bool collector_finish(struct collector *collector, struct recording **recording)
   if (collector->awaits_downloads)
     binary_store_await_downloads(collector->binaries);
   worker_catch_up(binary_store_opener(collector->binaries));
-  struct snapshot_request request = {.view = VIEW_EXIT, .is_final = true};
-  struct capture *capture = capture_take(collector->heap, &request);
-  *recording = capture_symbolize(capture);
-  capture_free(capture);
-  flight_name_oom_kills(collector->heap, (*recording)->live);
+  *recording = heap_record_now(collector->heap, &(struct heap_filter){.is_final = true});
   output_folder_restore(&collector->folder);
-  bool saved = output_folder_save(&collector->folder, EXIT_PROFILE, (*recording)->live);
-  saved &= output_folder_save(&collector->folder, PEAK_PROFILE, (*recording)->peak);
-  return output_folder_save_recording(&collector->folder, *recording) && saved;
+  return output_folder_save(&collector->folder, *recording);
 }
 
 void collector_close(struct collector *collector) {
@@ -152,6 +157,7 @@ void collector_close(struct collector *collector) {
   unprofiled_scan_close(&collector->scan);
   client_set_close(&collector->clients);
   if (collector->heap != NULL) {
+    retired_processes_free(collector->heap->retired);
     heap_free(collector->heap);
     binary_store_free(collector->binaries);
   }

@@ -34,7 +34,7 @@ struct collector {
   struct checkpoints checkpoints;
   struct outputs outputs;
   int socket; // until the listener takes it over
-  uint64_t next_tick;
+  uint64_t next_tick, next_tidying;
   bool awaits_downloads; // set by the caller before collector_finish, unless it was told to stop
 };
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "src/base/text.h"
-#include "src/model/profile.h"
+#include "src/model/pprof.h"
 #include "tools/ask.h"
 #include "tools/command.h"
 #include "tools/output.h"

@@ -70,6 +70,7 @@ static char *describe_ending(const char *name, int status, uint64_t duration) {
 static int profile_child(struct collector *collector, struct child *child, const char *command,
                          bool has_jit_names) {
   uint64_t start = clock_now();
+  collector->heap->command_pid = child->pid;
   unprofiled_scan_start(&collector->scan, collector->heap, child->pid);
   int error = child_release(child, collector);
   if (error != 0)

@@ -26,8 +26,8 @@ static void coarsen_timelines(struct process *process) {
   uint64_t now = process_elapsed(process, process->clock);
   ARRAY_EACH(site, process->rows.sites)
     ROW_EACH(row, *site)
-      CHANGE_TIMELINE(process, row,
-                      timeline_coarsen(&row->row.timeline, now, process->rows.extra_levels));
+  CHANGE_TIMELINE(process, row,
+                  timeline_coarsen(&row->row.timeline, now, process->rows.extra_levels));
 }
 
 static void merge_idle_sizes(struct process *process) {
@@ -108,8 +108,8 @@ static void fold_sites(struct process *process, size_t target, bool live_ones_to
       continue;
     folded++;
     ROW_EACH(row, site)
-      if (is_idle(row) || row_is_heap(&row->row))
-        row_move(process, row, row_get(process, other, row->row.kind, 0, row->row.inherited));
+    if (is_idle(row) || row_is_heap(&row->row))
+      row_move(process, row, row_get(process, other, row->row.kind, 0, row->row.inherited));
     if (live_ones_too)
       map_add(&live_sites, hash_mix((uintptr_t)site), site);
   }
@@ -123,11 +123,12 @@ static void fold_sites(struct process *process, size_t target, bool live_ones_to
 // Steps 2 and 3.
 static void fold_history(struct process *process, size_t target) {
   fold_sites(process, target, false);
-  if (process->rows.memory > target + target / 16 && process->rows.extra_levels < MOST_EXTRA_LEVELS) {
+  if (process->rows.memory > target + target / 16 &&
+      process->rows.extra_levels < MOST_EXTRA_LEVELS) {
     size_t cohorts = 0;
     ARRAY_EACH(site, process->rows.sites)
       ROW_EACH(row, *site)
-        cohorts += row->row.timeline == NULL ? 0 : row->row.timeline->count;
+    cohorts += row->row.timeline == NULL ? 0 : row->row.timeline->count;
     // Longer ticks cost the findings their sharpness, so only where that saves much.
     process->rows.extra_levels += cohorts * sizeof(struct cohort) > process->rows.memory / 2;
     coarsen_timelines(process);

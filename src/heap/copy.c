@@ -41,6 +41,7 @@ static void copy_gaps(struct heap_copy *copy, const struct process *process, uin
       [GAP_LOST_AT_EXEC] = has_no_successor,
       [GAP_OWN_ALLOCATOR] = blind->own_allocator && !process->forked,
       [GAP_NO_OUTBOX] = blind->without_outbox,
+      [GAP_EARLIER_BLOCKS] = blind->is_attached,
   };
   for (enum gap_reason reason = 0; reason < GAP_REASON_COUNT; reason++)
     if (counts[reason] > 0 || (reason == GAP_OWN_ALLOCATOR && blind->own_allocator))
@@ -87,7 +88,7 @@ static uint32_t copy_process(struct heap_copy *copy, const struct process *proce
   return recording_add_process(copy->recording, &out);
 }
 
-static uint32_t copy_stack(struct heap_copy *copy, struct call *call, uint64_t time) {
+static uint32_t copy_stack(struct heap_copy *copy, struct heap_call *call, uint64_t time) {
   uint64_t hash = hash_mix((uintptr_t)call);
   bool is_timeless = !call_has_generated_code(call);
   uintptr_t number = is_timeless ? (uintptr_t)map_find(&copy->known_stacks, hash, NULL, NULL) : 0;
@@ -151,7 +152,7 @@ static void copy_samples(struct heap_copy *copy, struct process *process, struct
   uint64_t born_by = age == 0 ? UINT64_MAX : now - min_u64(age, now);
   const struct sample *sample;
   SAMPLE_EACH(sample, &process->samples) {
-    struct call *stack = sample->row->site->stack;
+    struct heap_call *stack = sample->row->site->stack;
     if ((sample->time <= born_by && !call_has_generated_code(stack)) ||
         (copy->filter.only == NULL && !(sample->flags & SAMPLE_OWNED)))
       continue;

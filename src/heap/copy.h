@@ -20,7 +20,7 @@ struct heap_filter {
 
 // Generated code is named as it was at a given time.
 struct copied_stack {
-  struct call *call;
+  struct heap_call *call;
   uint64_t time;
 };
 
@@ -29,7 +29,7 @@ struct heap_copy {
   ARRAY(struct copied_stack) stacks;
   struct heap_filter filter;
   bool hides_others; // the processes of other users
-  uint64_t peaks; // which of the heap's peaks AT_PEAK is of
+  uint64_t peaks;    // which of the heap's peaks AT_PEAK is of
 
   struct heap *heap;
   struct merge merge;

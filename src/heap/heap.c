@@ -1,6 +1,7 @@
 #include "src/heap/heap.h"
 
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "src/base/clock.h"
 #include "src/common/hash.h"
@@ -13,7 +14,7 @@
 // A dropped process runs on, and is refused for as long as it is remembered.
 #define DROPPED_TIME (3600 * SECOND)
 // Long enough to learn of an OOM kill, and to take the snapshot of all that the process held.
-#define TRIMMING_TIME (250 * MILLISECOND)
+#define TRIMMING_TIME (2 * SECOND)
 
 enum { MOST_UNPROFILED = 4096 };
 
@@ -107,7 +108,8 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
       .interval = hello->interval,
       .forked = hello->flags & WIRE_HELLO_FORKED,
       .wait_status = -1,
-      .blind = {.own_allocator = hello->flags & WIRE_HELLO_OWN_ALLOCATOR},
+      .blind = {.own_allocator = hello->flags & WIRE_HELLO_OWN_ALLOCATOR,
+                .is_attached = hello->flags & WIRE_HELLO_ATTACHED},
       .clock = identity->start_time,
   };
   memcpy(process->command, hello->command, sizeof process->command - 1);
@@ -186,9 +188,12 @@ void heap_tidy(struct heap *heap, uint64_t now) {
     return;
   ARRAY_EACH(item, heap->processes) {
     struct process *process = *item;
+    bool was_not_killed = process->exited_normally || process->state == PROCESS_REPLACED ||
+                          (process->wait_status >= 0 && WIFEXITED(process->wait_status));
     if (process->state == PROCESS_RUNNING) {
       budget_check_process(process);
-    } else if (!process->is_trimmed && now > process->end_time + TRIMMING_TIME) {
+    } else if (!process->is_trimmed &&
+               (was_not_killed || now > process->end_time + TRIMMING_TIME)) {
       process->is_trimmed = true;
       budget_trim_ended(process);
     }

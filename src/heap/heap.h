@@ -17,7 +17,7 @@ struct unprofiled_process {
 };
 
 struct heap {
-  struct call_tree tree;
+  struct heap_call_tree tree;
   uint64_t start_time;
   int32_t command_pid;      // 0 if there is no command
   struct peak_counter live; // all running processes, with each inherited block once

@@ -23,9 +23,9 @@ static void own(struct process *process, struct sample *sample, struct amount we
   change_owned(process, sample, weight);
   uint64_t born = process_elapsed(process, row->row.inherited ? now : sample->time);
   if (restored && !row->row.inherited && !process->replaying)
-    CHANGE_TIMELINE(process, row,
-                    timeline_restore(&row->row.timeline, born, process_elapsed(process, now),
-                                     weight.bytes));
+    CHANGE_TIMELINE(
+        process, row,
+        timeline_restore(&row->row.timeline, born, process_elapsed(process, now), weight.bytes));
   else
     CHANGE_TIMELINE(process, row, timeline_add(&row->row.timeline, born, weight.bytes));
 }

@@ -25,7 +25,7 @@ struct blind_spots {
   uint64_t lost;       // events that the host could not even note down
   uint64_t unfollowed; // forked children that could not connect
   bool out_of_date;    // events are missing, and no replay has yet made up for them
-  bool own_allocator, without_outbox;
+  bool own_allocator, without_outbox, is_attached;
   const char *dropped; // why the collector stopped listening; a string literal
 };
 

@@ -54,7 +54,7 @@ struct site *site_get(struct process *process, const struct site *key) {
   struct site *site = map_find(&set->by_key, site_hash(&wanted), same_site, &wanted);
   if (site != NULL)
     return site;
-  for (struct call *call = key->stack; call != NULL && call->references == (call != key->stack);
+  for (struct heap_call *call = key->stack; call != NULL && call->references == (call != key->stack);
        call = call->caller)
     wanted.new_calls++;
   call_retain(wanted.stack);
@@ -66,7 +66,7 @@ struct site *site_get(struct process *process, const struct site *key) {
 }
 
 struct site *site_of_other_stacks(struct process *process) {
-  struct call *stack = call_get(&process->heap->tree, NULL, NULL, CALL_OTHER_STACKS);
+  struct heap_call *stack = call_get(&process->heap->tree, NULL, NULL, CALL_OTHER_STACKS);
   return site_get(process, &(struct site){.stack = stack, .thread = ""});
 }
 
@@ -159,12 +159,15 @@ void row_change_live(struct process *process, struct live_row *row, struct amoun
 }
 
 void row_move(struct process *process, struct live_row *from, struct live_row *into) {
-  struct amount live = amount_plus(row_live_at_peak(process, from), row_live_at_peak(process, into));
-  struct amount held = amount_plus(row_held_at_peak(process, from), row_held_at_peak(process, into));
+  struct amount live =
+      amount_plus(row_live_at_peak(process, from), row_live_at_peak(process, into));
+  struct amount held =
+      amount_plus(row_held_at_peak(process, from), row_held_at_peak(process, into));
   into->live_at_peak = (struct saved_part){live, process->heap->live.peaks};
   into->held_at_peak = (struct saved_part){held, process->held.peaks};
   for (int measure = 0; measure < MEASURE_COUNT; measure++)
-    into->row.amounts[measure] = amount_plus(into->row.amounts[measure], from->row.amounts[measure]);
+    into->row.amounts[measure] =
+        amount_plus(into->row.amounts[measure], from->row.amounts[measure]);
   into->held = amount_plus(into->held, from->held);
   into->users += from->users;
   into->freed_time = max_u64(into->freed_time, from->freed_time);

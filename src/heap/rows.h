@@ -20,11 +20,11 @@ struct live_row {
 
 // A stack, as one thread of one process uses it.
 struct site {
-  struct call *stack;
+  struct heap_call *stack;
   const char *thread;
   struct live_row *rows;
-  uint32_t ids;        // how many of the stream's stack ids mean it
-  uint16_t new_calls;  // that it added to the tree, and so pays for
+  uint32_t ids;       // how many of the stream's stack ids mean it
+  uint16_t new_calls; // that it added to the tree, and so pays for
   uint8_t cut, entry;
 };
 
@@ -34,7 +34,7 @@ struct row_set {
   struct map by_key;
   ARRAY(struct site *) by_id;
   struct interner threads;
-  bool has_few_sizes; // memory is short, so new rows take size classes at once
+  bool has_few_sizes;   // memory is short, so new rows take size classes at once
   uint8_t extra_levels; // of its timelines, for the same reason
   size_t memory;
 };

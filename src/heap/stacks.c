@@ -11,7 +11,7 @@ static bool same_code(const void *item, const void *key) {
   return a->names == b->names && a->elf_start == b->elf_start && a->size == b->size;
 }
 
-struct code *code_get(struct call_tree *tree, const struct code *wanted) {
+struct code *code_get(struct heap_call_tree *tree, const struct code *wanted) {
   struct code *code = map_find(&tree->codes, code_hash(wanted), same_code, wanted);
   if (code != NULL) {
     wanted->release_names(wanted->names);
@@ -23,7 +23,7 @@ struct code *code_get(struct call_tree *tree, const struct code *wanted) {
   return code;
 }
 
-void code_release(struct call_tree *tree, struct code *code) {
+void code_release(struct heap_call_tree *tree, struct code *code) {
   if (code == NULL || --code->references > 0)
     return;
   map_remove(&tree->codes, code_hash(code), code);
@@ -31,20 +31,21 @@ void code_release(struct call_tree *tree, struct code *code) {
   free(code);
 }
 
-static uint64_t call_hash(const struct call *call) {
-  return hash_mix(hash_add(hash_add((uintptr_t)call->caller, (uintptr_t)call->code), call->address));
+static uint64_t call_hash(const struct heap_call *call) {
+  return hash_mix(
+      hash_add(hash_add((uintptr_t)call->caller, (uintptr_t)call->code), call->address));
 }
 
 static bool same_call(const void *item, const void *key) {
-  const struct call *a = item, *b = key;
+  const struct heap_call *a = item, *b = key;
   return a->caller == b->caller && a->code == b->code && a->address == b->address;
 }
 
-struct call *call_get(struct call_tree *tree, struct call *caller, struct code *code,
+struct heap_call *call_get(struct heap_call_tree *tree, struct heap_call *caller, struct code *code,
                       uint64_t address) {
-  struct call key = {.caller = caller, .code = code, .address = address};
+  struct heap_call key = {.caller = caller, .code = code, .address = address};
   uint64_t hash = call_hash(&key);
-  struct call *call = map_find(&tree->calls, hash, same_call, &key);
+  struct heap_call *call = map_find(&tree->calls, hash, same_call, &key);
   if (call != NULL)
     return call;
   key.has_generated_code =
@@ -57,9 +58,9 @@ struct call *call_get(struct call_tree *tree, struct call *caller, struct code *
   return call;
 }
 
-void call_release(struct call_tree *tree, struct call *call) {
+void call_release(struct heap_call_tree *tree, struct heap_call *call) {
   while (call != NULL && --call->references == 0) {
-    struct call *caller = call->caller;
+    struct heap_call *caller = call->caller;
     map_remove(&tree->calls, call_hash(call), call);
     code_release(tree, call->code);
     free(call);

@@ -21,8 +21,8 @@ struct code {
 enum { CALL_HOLE, CALL_OTHER_STACKS };
 
 // A stack: its innermost call, and the stack that this was made from. NULL is the empty stack.
-struct call {
-  struct call *caller;
+struct heap_call {
+  struct heap_call *caller;
   struct code *code;
   uint64_t address; // ELF address in a binary; run-time address in generated code
   uint32_t references;
@@ -33,26 +33,26 @@ struct call {
 enum { CALL_MEMORY = 80 };
 
 // All zeros is empty.
-struct call_tree {
+struct heap_call_tree {
   struct map codes, calls;
 };
 
 // Takes over the reference to `wanted->names`, and gives one to the code.
-struct code *code_get(struct call_tree *tree, const struct code *wanted);
-void code_release(struct call_tree *tree, struct code *code);
+struct code *code_get(struct heap_call_tree *tree, const struct code *wanted);
+void code_release(struct heap_call_tree *tree, struct code *code);
 
 // Gives no reference: retain the innermost call, which keeps its callers.
-struct call *call_get(struct call_tree *tree, struct call *caller, struct code *code,
+struct heap_call *call_get(struct heap_call_tree *tree, struct heap_call *caller, struct code *code,
                       uint64_t address);
-void call_release(struct call_tree *tree, struct call *call);
+void call_release(struct heap_call_tree *tree, struct heap_call *call);
 
-static inline struct call *call_retain(struct call *call) {
+static inline struct heap_call *call_retain(struct heap_call *call) {
   if (call != NULL)
     call->references++;
   return call;
 }
 
-static inline bool call_has_generated_code(const struct call *call) {
+static inline bool call_has_generated_code(const struct heap_call *call) {
   return call != NULL && call->has_generated_code;
 }
 

@@ -7,6 +7,7 @@
 #include "src/common/hash.h"
 #include "src/ingest/host_clock.h"
 #include "src/linux/process_probe.h"
+#include "src/base/files.h"
 
 #define POLLING_AFTER_ACTIVITY (200 * MILLISECOND)
 

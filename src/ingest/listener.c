@@ -12,6 +12,7 @@
 #include "src/base/clock.h"
 #include "src/common/hash.h"
 #include "src/ingest/records.h"
+#include "src/base/files.h"
 
 #define TIME_TO_SPEAK (5 * SECOND)
 

@@ -104,7 +104,8 @@ static struct code *generated_code_of(struct process *process, int ancestors) {
   struct heap *heap = process->heap;
   struct process *parent = ancestors > 0 ? heap_find_parent(process) : NULL;
   struct code code = {.kind = FRAME_JIT,
-                      .names = jit_names_new(binary_store_opener(heap->binaries), &process->identity),
+                      .names =
+                          jit_names_new(binary_store_opener(heap->binaries), &process->identity),
                       .release_names = release_jit_names};
   if (parent != NULL)
     jit_names_inherit(code.names, generated_code_of(parent, ancestors - 1)->names);
@@ -125,9 +126,9 @@ static bool frame_is_sound(const struct process *process, uint64_t address, uint
   return address >= module->start && address < module->end;
 }
 
-static struct call *add_call(struct process *process, struct call *caller, uint64_t address,
+static struct heap_call *add_call(struct process *process, struct heap_call *caller, uint64_t address,
                              uint16_t module_id) {
-  struct call_tree *tree = &process->heap->tree;
+  struct heap_call_tree *tree = &process->heap->tree;
   if (module_id == 0)
     return call_get(tree, caller, generated_code_of(process, MOST_JIT_ANCESTORS), address);
   const struct loaded_module *module = &process->modules.items[module_id - 1];

@@ -12,8 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "src/ingest/records.h"
 #include "src/ingest/host_clock.h"
+#include "src/ingest/records.h"
 
 enum { INBOX_SIZE = 64 << 10, READS_PER_ROUND = 16 };
 

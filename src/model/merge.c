@@ -16,7 +16,7 @@ static bool same_process(const void *number, const void *key) {
   const struct recorded_process *a = &wanted->recording->processes.items[(uintptr_t)number - 1];
   const struct recorded_process *b = wanted->item;
   return a->name == b->name && a->owner == b->owner && a->pid == b->pid && a->start == b->start &&
-         process_is_running(a) == process_is_running(b);
+         (a->pid != 0 || process_is_running(a) == process_is_running(b));
 }
 
 uint32_t process_find_or_add(struct recording *into, struct map *known,
@@ -180,7 +180,8 @@ void merge_recording(struct merge *merge, const struct recording *from,
     if (!takes_owner(part, row_process(from, &row)->owner) || row_is_empty(&row))
       continue;
     row.process = processes[row.process];
-    row.stack = part->stacks != NULL ? part->stacks[row.stack] : transfer_stack(&transfer, merge->into, row.stack);
+    row.stack = part->stacks != NULL ? part->stacks[row.stack]
+                                     : transfer_stack(&transfer, merge->into, row.stack);
     merge_row(merge, &row);
   }
   transfer_end(&transfer);
@@ -192,7 +193,8 @@ void merge_recording(struct merge *merge, const struct recording *from,
 
 static bool is_among_others(const struct recording *recording, const struct row *row) {
   return strcmp(row_process(recording, row)->name, OTHER_NAME) == 0 ||
-         (row->stack != EMPTY_STACK && recording_frame(recording, row->stack)->kind == FRAME_LEFT_OUT);
+         (row->stack != EMPTY_STACK &&
+          recording_frame(recording, row->stack)->kind == FRAME_LEFT_OUT);
 }
 
 // Takes as much of `*debt` as `*from` has.
@@ -221,6 +223,12 @@ static void take_back_moved(struct recording *difference) {
 
 void recording_subtract(struct recording *later, const struct recording *earlier,
                         enum detail detail, unsigned left_out) {
+  // What an ended process has given back must show, so all count as running.
+  ARRAY_EACH(row, later->rows)
+    row->amounts[LIVE] = row_amount(later, row, LIVE);
+  ARRAY_EACH(process, later->processes)
+    if (process->pid != 0)
+      process->ending.how = ENDING_NONE;
   struct merge merge = merge_begin(later, detail);
   merge_recording(&merge, earlier, &(struct merge_part){.left_out = left_out, .subtracts = true});
   if (detail == DETAIL_BY_NAME)
@@ -254,7 +262,8 @@ static struct ranked_row *rank_rows(const struct recording *recording) {
   return ranks;
 }
 
-struct recording *recording_largest_rows(const struct recording *recording, size_t count, size_t processes) {
+struct recording *recording_largest_rows(const struct recording *recording, size_t count,
+                                         size_t processes) {
   struct recording *result = recording_new();
   recording_copy_header(result, recording);
   ARRAY_EACH(process, recording->processes)
@@ -264,16 +273,20 @@ struct recording *recording_largest_rows(const struct recording *recording, size
   struct merge merge = merge_begin(result, DETAIL_ALL);
   struct transfer transfer = {.from = recording};
   struct ranked_row *ranks = rank_rows(recording);
+  bool *has_sum = must_alloc(recording->processes.count, sizeof *has_sum);
   for (size_t i = 0; i < recording->rows.count; i++) {
     struct row row = *ranks[i].row;
     if (i < count)
       row.stack = transfer_stack(&transfer, result, row.stack);
     else
       row = row_among_others(&row, recording_other_stacks(result));
-    if (i >= count && row.process >= processes)
+    if (i >= count && !has_sum[row.process] && processes > 0)
+      has_sum[row.process] = processes-- > 0;
+    if (i >= count && !has_sum[row.process])
       row.process = merge_process(&merge, &(struct recorded_process){.name = OTHER_NAME});
     merge_row(&merge, &row);
   }
+  free(has_sum);
   free(ranks);
   transfer_end(&transfer);
   merge_end(&merge);

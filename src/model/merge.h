@@ -25,8 +25,7 @@ struct merge merge_begin(struct recording *into, enum detail detail);
 // Also removes the rows that are all zeros.
 void merge_end(struct merge *merge);
 
-// The index of the same process, which is added if it is new. One that has ended is not the same as
-// when it ran, so that a difference shows what it gave back.
+// The index of the same process, which is added if it is new.
 uint32_t process_find_or_add(struct recording *into, struct map *known,
                              const struct recorded_process *process);
 
@@ -50,21 +49,24 @@ void transfer_end(struct transfer *transfer);
 struct merge_part {
   bool is_of_one_owner;
   uid_t owner;
-  unsigned left_out; // a bit for each measure
-  bool subtracts;    // and then brings no gaps
+  unsigned left_out;      // a bit for each measure
+  bool subtracts;         // and then brings no gaps
   const uint32_t *stacks; // if not NULL, what each of its stack indexes is in `into`
 };
 
 void merge_recording(struct merge *merge, const struct recording *from,
                      const struct merge_part *part);
 
-// Takes `earlier` away, but for the measures in `left_out`. In DETAIL_BY_NAME, what a budget has moved since then to
-// the rows of other stacks or other names is taken back from there, and so is not counted again.
+// Takes `earlier` away, but for the measures in `left_out`. In DETAIL_BY_NAME, what a budget has
+// moved since then to the rows of other stacks or other names is taken back from there, and so is
+// not counted again.
 void recording_subtract(struct recording *later, const struct recording *earlier,
                         enum detail detail, unsigned left_out);
 
 // Keeps the `count` rows that have the largest share of any measure, and sums the others under
-// OTHER_STACKS_FRAME, for each of `processes` and then for all the rest. The result has no frame that it does not use.
-struct recording *recording_largest_rows(const struct recording *recording, size_t count, size_t processes);
+// OTHER_STACKS_FRAME, for each of `processes` and then for all the rest. The result has no frame
+// that it does not use.
+struct recording *recording_largest_rows(const struct recording *recording, size_t count,
+                                         size_t processes);
 
 #endif

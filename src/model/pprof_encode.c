@@ -183,7 +183,7 @@ static void encode_header(struct encoder *encoder, Pprof__Profile *out) {
   out->period_type = encode_type(encoder, "space", "bytes");
   out->period = in->interval;
   uint64_t duration = options->inuse == AT_PEAK ? in->peak_time : in->duration;
-  out->time_nanos = (int64_t)(in->wall_time - (in->duration - duration));
+  out->time_nanos = (int64_t)recording_moment(in, options->inuse);
   out->duration_nanos = options->has_no_duration ? 0 : (int64_t)duration;
   MESSAGE_RESERVE(&encoder->messages, out, comments, options->comment_count);
   for (size_t i = 0; i < options->comment_count; i++)

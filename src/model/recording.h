@@ -120,6 +120,12 @@ static inline struct amount row_amount(const struct recording *recording, const 
   return counts ? row->amounts[measure] : (struct amount){0, 0};
 }
 
+// The wall time that a measure is of.
+static inline uint64_t recording_moment(const struct recording *recording, enum measure measure) {
+  return recording->wall_time -
+         (measure == AT_PEAK ? recording->duration - recording->peak_time : 0);
+}
+
 // The sums of `count` over the gaps that mean each.
 int64_t recording_lost_events(const struct recording *recording);
 int64_t recording_unfollowed_processes(const struct recording *recording);

@@ -6,8 +6,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/text.h"
-#include "src/linux/host_process.h"
-#include "src/linux/rss_reader.h"
+#include "src/model/recording_file.h"
 
 #define SHORTEST_PAUSE SECOND
 #define LONGEST_PAUSE (10 * SECOND)
@@ -15,7 +14,7 @@
 // However large the recording, checkpoints take at most this part of a core.
 enum { PAUSE_PER_COST = 50 };
 
-static void save(struct recording_job *job, struct recording *recording) {
+static void save(struct heap_job *job, struct recording *recording) {
   struct checkpoints *checkpoints = OWNER_OF(job, struct checkpoints, job);
   recording->finished = false;
   size_t size;
@@ -30,25 +29,11 @@ static void save(struct recording_job *job, struct recording *recording) {
         checkpoints->folder->path, strerror(-result));
   checkpoints->has_failed = result != 0;
   free(data);
-
-  ARRAY_EACH(count, checkpoints->stacks) {
-    int proc = host_process_open(&count->identity);
-    count->bytes = proc < 0 ? 0 : rss_thread_stacks(proc, count->threads);
-    descriptor_close(&proc);
-  }
+  recording_free(recording);
 }
 
-static void finish(struct recording_job *job) {
+static void finish(struct heap_job *job) {
   struct checkpoints *checkpoints = OWNER_OF(job, struct checkpoints, job);
-  ARRAY_EACH(count, checkpoints->stacks) {
-    struct process *process = heap_find_pid(checkpoints->heap, count->identity.pid);
-    if (process != NULL && process->identity.start_time == count->identity.start_time &&
-        count->bytes > 0)
-      process->chronicle.footprint.last.thread_stacks = count->bytes;
-  }
-  free(checkpoints->stacks.items);
-  memset(&checkpoints->stacks, 0, sizeof checkpoints->stacks);
-
   // One slow checkpoint is only a binary being read for the first time.
   uint64_t now = clock_now(), cost = min_u64(job->cost, checkpoints->previous_cost);
   uint64_t pause = min_u64((now - checkpoints->heap->start_time) / 8, LONGEST_PAUSE);
@@ -59,19 +44,12 @@ static void finish(struct recording_job *job) {
 void checkpoints_tick(struct checkpoints *checkpoints, struct heap *heap, struct worker *worker,
                       const struct output_folder *folder) {
   bool unchanged = heap->running == 0 && heap->images_seen == checkpoints->saved_images;
-  if (checkpoints->job.capture != NULL || (unchanged && !checkpoints->has_failed) ||
+  if (checkpoints->job.copy != NULL || (unchanged && !checkpoints->has_failed) ||
       clock_now() < max_u64(checkpoints->due, heap->start_time + SHORTEST_PAUSE / 2))
     return;
   checkpoints->heap = heap;
   checkpoints->folder = folder;
   checkpoints->saved_images = heap->running == 0 ? heap->images_seen : 0;
-  ARRAY_EACH(item, heap->processes) {
-    const struct process *process = *item;
-    int64_t threads = process->chronicle.footprint.last.threads;
-    if (process->state == PROCESS_RUNNING && threads > 1)
-      ARRAY_ADD(checkpoints->stacks, (struct stack_count){process->identity, threads, 0});
-  }
-  checkpoints->job = (struct recording_job){.use = save, .done = finish};
-  recording_job_start(&checkpoints->job, worker, heap,
-                      &(struct snapshot_request){.view = VIEW_EXIT});
+  checkpoints->job = (struct heap_job){.use = save, .done = finish};
+  heap_job_start(&checkpoints->job, worker, heap, &(struct heap_filter){0}, IN_SLICES);
 }

@@ -56,7 +56,8 @@ static void advance(struct job *step) {
   }
   heap_copy_free(job->copy);
   job->copy = NULL;
-  job->done(job);
+  if (job->done != NULL)
+    job->done(job);
 }
 
 void heap_job_start(struct heap_job *job, struct worker *worker, struct heap *heap,

@@ -9,7 +9,7 @@
 // Embedded in its owner, which sets the first two.
 struct heap_job {
   void (*use)(struct heap_job *job, struct recording *recording); // takes over the recording
-  void (*done)(struct heap_job *job); // afterwards, on the draining thread; may free the job
+  void (*done)(struct heap_job *job); // if set: afterwards, on the draining thread; may free it
   struct heap_copy *copy;             // not NULL while the job is under way
   uint64_t cost;                      // processor time that it took on both threads
   struct job job;

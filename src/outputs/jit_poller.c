@@ -1,14 +1,15 @@
 #include "src/outputs/jit_poller.h"
+#include "src/symbols/jit/jit_names.h"
 
 static void poll_all(struct job *job) {
   ARRAY_EACH(polled, OWNER_OF(job, struct jit_poller, job)->codes)
-    (polled->has_ended ? jit_names_finish : jit_names_poll)(polled->code->jit);
+    (polled->has_ended ? jit_names_finish : jit_names_poll)(polled->code->names);
 }
 
 static void release_all(struct job *job) {
   struct jit_poller *poller = OWNER_OF(job, struct jit_poller, job);
   ARRAY_EACH(polled, poller->codes)
-    code_release(&poller->heap->store, polled->code);
+    code_release(&poller->heap->tree, polled->code);
   free(poller->codes.items);
   *poller = (struct jit_poller){0};
 }

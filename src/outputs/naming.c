@@ -51,7 +51,7 @@ static bool same_place(const void *item, const void *key) {
   return a->code == b->code && a->address == b->address;
 }
 
-static uint32_t name_in_binary(struct naming *naming, const struct call *call) {
+static uint32_t name_in_binary(struct naming *naming, const struct heap_call *call) {
   const struct code *code = call->code;
   struct named_frame key = {code, call->address, 0};
   uint64_t hash = hash_mix(hash_add((uintptr_t)code, call->address));
@@ -70,7 +70,7 @@ static uint32_t name_in_binary(struct naming *naming, const struct call *call) {
   return key.frame;
 }
 
-static uint32_t name_generated(struct naming *naming, const struct call *call, uint64_t time) {
+static uint32_t name_generated(struct naming *naming, const struct heap_call *call, uint64_t time) {
   struct jit_names *names = call->code->names;
   if (map_find(&naming->polled, hash_mix((uintptr_t)names), NULL, NULL) == NULL) {
     map_add(&naming->polled, hash_mix((uintptr_t)names), names);
@@ -79,12 +79,13 @@ static uint32_t name_generated(struct naming *naming, const struct call *call, u
   struct source_line line;
   if (!jit_names_resolve(names, call->address, time, &line))
     return recording_add_unnamed_frame(naming->into, FRAME_JIT, NO_MODULE, call->address);
-  return recording_add_frame(
-      naming->into,
-      &(struct frame){.kind = FRAME_JIT, .address = call->address, .line_count = 1, .lines = &line});
+  return recording_add_frame(naming->into, &(struct frame){.kind = FRAME_JIT,
+                                                           .address = call->address,
+                                                           .line_count = 1,
+                                                           .lines = &line});
 }
 
-static uint32_t name_frame(struct naming *naming, const struct call *call, uint64_t time) {
+static uint32_t name_frame(struct naming *naming, const struct heap_call *call, uint64_t time) {
   if (call->code == NULL)
     return recording_add_placeholder(naming->into,
                                      call->address == CALL_HOLE ? HOLE_FRAME : OTHER_STACKS_FRAME);
@@ -93,7 +94,7 @@ static uint32_t name_frame(struct naming *naming, const struct call *call, uint6
 }
 
 // The recursion is as deep as the wire allows a stack to be.
-static uint32_t name_stack(struct naming *naming, const struct call *call, uint64_t time) {
+static uint32_t name_stack(struct naming *naming, const struct heap_call *call, uint64_t time) {
   if (call == NULL)
     return EMPTY_STACK;
   uint64_t hash = hash_mix((uintptr_t)call);

@@ -11,9 +11,11 @@
 #include "src/base/files.h"
 #include "src/base/text.h"
 #include "src/linux/host_files.h"
-#include "src/model/pprof.h"
+#include "src/model/recording_file.h"
+#include "src/report/gaps.h"
 
-static const char *const own_files[] = {EXIT_PROFILE, PEAK_PROFILE, RECORDING_FILE};
+static const char *const own_files[] = {EXIT_PROFILE, PEAK_PROFILE, RECORDING_FILE,
+                                        RECORDING_1_FILE};
 
 static int make_folders(struct output_folder *folder) {
   char *path = folder->path;
@@ -167,16 +169,18 @@ static bool save(const struct output_folder *folder, const char *name, void *dat
   return result == 0;
 }
 
-bool output_folder_save(const struct output_folder *folder, const char *name,
-                        const struct profile *profile) {
+static bool save_profile(const struct output_folder *folder, const char *name,
+                         const struct recording *recording, struct pprof_options options) {
   size_t size;
-  void *data = pprof_encode(profile, &size);
+  void *data = report_pprof(recording, options, &size);
   return save(folder, name, data, size);
 }
 
-bool output_folder_save_recording(const struct output_folder *folder,
-                                  const struct recording *recording) {
+bool output_folder_save(const struct output_folder *folder, const struct recording *recording) {
+  bool saved =
+      save_profile(folder, EXIT_PROFILE, recording, (struct pprof_options){.inuse = AT_EXIT});
+  saved &= save_profile(folder, PEAK_PROFILE, recording, (struct pprof_options){.inuse = AT_PEAK});
   size_t size;
   void *data = recording_encode(recording, &size);
-  return save(folder, RECORDING_FILE, data, size);
+  return save(folder, RECORDING_FILE, data, size) && saved;
 }

@@ -31,10 +31,8 @@ void output_folder_close(struct output_folder *folder);
 int output_folder_write(const struct output_folder *folder, const char *name, const void *data,
                         size_t size);
 
-// Says why if it fails, and then leaves any earlier version of the file as it was. Any thread.
-bool output_folder_save(const struct output_folder *folder, const char *name,
-                        const struct profile *profile);
-bool output_folder_save_recording(const struct output_folder *folder,
-                                  const struct recording *recording);
+// Writes the profiles and the recording. Says why if one fails, and then leaves any earlier version
+// of that file as it was.
+bool output_folder_save(const struct output_folder *folder, const struct recording *recording);
 
 #endif

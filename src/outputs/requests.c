@@ -4,14 +4,14 @@
 
 #include "src/base/clock.h"
 #include "src/base/text.h"
-#include "src/model/pprof.h"
+#include "src/model/recording_file.h"
+#include "src/outputs/heap_job.h"
 #include "src/outputs/output_folder.h"
 #include "src/outputs/process_titles.h"
-#include "src/outputs/recording_job.h"
-#include "src/outputs/symbolize.h"
+#include "src/report/gaps.h"
 
-static struct snapshot_request view_of(const struct client *client) {
-  return (struct snapshot_request){.restricted = !client->sees_everyone, .owner = client->uid};
+static struct heap_filter view_of(const struct client *client) {
+  return (struct heap_filter){.restricted = !client->sees_everyone, .owner = client->uid};
 }
 
 static json_t *json_text(const char *raw) {
@@ -27,7 +27,7 @@ static json_t *describe(const struct process *process, uint64_t now) {
                    "name", json_text(process->name),                     //
                    "command", json_text(process->command),               //
                    "uid", (json_int_t)process->owner,                    //
-                   "live_bytes", (json_int_t)process->held.bytes,        //
+                   "live_bytes", (json_int_t)process->held.now.bytes,    //
                    "peak_bytes", (json_int_t)process->held.peak_bytes,   //
                    "samples", (json_int_t)process->samples.count,        //
                    "interval", (json_int_t)process->interval,            //
@@ -36,52 +36,62 @@ static json_t *describe(const struct process *process, uint64_t now) {
 }
 
 static void serve_ps(const struct request_sources *sources, struct client *client) {
-  struct snapshot_request view = view_of(client);
+  struct heap_filter view = view_of(client);
   json_t *processes = json_array();
   uint64_t now = clock_now();
   ARRAY_EACH(process, sources->heap->processes)
-    if ((*process)->state == PROCESS_RUNNING && snapshot_includes(&view, *process))
+    if ((*process)->state == PROCESS_RUNNING && heap_filter_takes(&view, *process))
       json_array_append_new(processes, describe(*process, now));
   reply_with_titles(client, processes, sources->heap, sources->title_worker);
 }
 
-struct dump_job {
-  struct job job;
+// A request whose answer has a file.
+struct pending_reply {
+  struct heap_job job;
   struct client *client;
-  struct snapshot *snapshot;
+  enum measure shown;
   json_t *reply;
   void *file;
   size_t size;
 };
 
-static void encode_dump(struct job *job) {
-  struct dump_job *dump = OWNER_OF(job, struct dump_job, job);
-  struct profile *profile = snapshot_symbolize(dump->snapshot);
-  json_t *comments = json_array();
-  ARRAY_EACH(comment, profile->comments)
-    json_array_append_new(comments, json_string(*comment));
-  dump->reply = json_pack("{s:I, s:o}", "inuse_bytes",
-                          (json_int_t)profile_total(profile, INUSE_SPACE), "comments", comments);
-  dump->file = pprof_encode(profile, &dump->size);
-  profile_free(profile);
+static void encode_dump(struct heap_job *job, struct recording *recording) {
+  struct pending_reply *pending = OWNER_OF(job, struct pending_reply, job);
+  sentence_list comments = profile_comments(recording, pending->shown);
+  json_t *texts = json_array();
+  ARRAY_EACH(comment, comments)
+    json_array_append_new(texts, json_string(*comment));
+  sentences_free(&comments);
+  pending->reply =
+      json_pack("{s:I, s:o}", "inuse_bytes",
+                (json_int_t)recording_total(recording, pending->shown).bytes, "comments", texts);
+  pending->file =
+      report_pprof(recording, (struct pprof_options){.inuse = pending->shown}, &pending->size);
+  recording_free(recording);
 }
 
-static void send_dump(struct job *job) {
-  struct dump_job *dump = OWNER_OF(job, struct dump_job, job);
-  client_reply(dump->client, dump->reply, dump->file, dump->size);
-  snapshot_free(dump->snapshot);
-  free(dump->file);
-  free(dump);
+static void encode_recording(struct heap_job *job, struct recording *recording) {
+  struct pending_reply *pending = OWNER_OF(job, struct pending_reply, job);
+  pending->reply = json_object();
+  pending->file = recording_encode(recording, &pending->size);
+  recording_free(recording);
+}
+
+static void send_reply(struct heap_job *job) {
+  struct pending_reply *pending = OWNER_OF(job, struct pending_reply, job);
+  client_reply(pending->client, pending->reply, pending->file, pending->size);
+  free(pending->file);
+  free(pending);
 }
 
 // Narrows `view` to the request's "pid", if it has one. Replies with an error if that is unknown.
 static bool select_process(const struct request_sources *sources, struct client *client,
-                           struct snapshot_request *view) {
+                           struct heap_filter *view) {
   json_int_t pid = json_integer_value(json_object_get(client->request, "pid"));
   if (pid == 0)
     return true;
   const struct process *process = heap_find_pid(sources->heap, (int32_t)pid);
-  if (process == NULL || process->pid != pid || !snapshot_includes(view, process))
+  if (process == NULL || process->pid != pid || !heap_filter_takes(view, process))
     client_reply_error(client,
                        "the collector knows no process %lld.\n"
                        "`heapprof ps` lists those that you can see.",
@@ -100,48 +110,30 @@ static bool select_process(const struct request_sources *sources, struct client 
 }
 
 static void serve_dump(const struct request_sources *sources, struct client *client) {
-  struct snapshot_request view = view_of(client);
-  if (json_is_true(json_object_get(client->request, "peak")))
-    view.view = VIEW_PEAK;
-  else
+  struct heap_filter view = view_of(client);
+  bool is_peak = json_is_true(json_object_get(client->request, "peak"));
+  view.detail = DETAIL_NO_TIMELINES;
+  if (!is_peak)
     view.older_than =
         (uint64_t)json_integer_value(json_object_get(client->request, "older_than_ns"));
   if (!select_process(sources, client, &view))
     return;
-  struct dump_job *dump = NEW(struct dump_job);
-  dump->job = (struct job){.run = encode_dump, .done = send_dump};
-  dump->client = client;
-  dump->snapshot = snapshot_take(sources->heap, &view);
-  worker_submit(sources->worker, &dump->job);
-}
-
-struct recording_reply {
-  struct recording_job job;
-  struct client *client;
-  void *file;
-  size_t size;
-};
-
-static void encode_recording(struct recording_job *job, struct recording *recording) {
-  struct recording_reply *reply = OWNER_OF(job, struct recording_reply, job);
-  reply->file = recording_encode(recording, &reply->size);
-}
-
-static void send_recording(struct recording_job *job) {
-  struct recording_reply *reply = OWNER_OF(job, struct recording_reply, job);
-  client_reply(reply->client, json_object(), reply->file, reply->size);
-  free(reply->file);
-  free(reply);
+  struct pending_reply *pending = NEW(struct pending_reply);
+  *pending = (struct pending_reply){.job = {.use = encode_dump, .done = send_reply},
+                                    .client = client,
+                                    .shown = is_peak ? AT_PEAK : LIVE};
+  heap_job_start(&pending->job, sources->worker, sources->heap, &view, AT_ONCE);
 }
 
 static void serve_recording(const struct request_sources *sources, struct client *client) {
-  struct snapshot_request view = view_of(client);
+  struct heap_filter view = view_of(client);
+  view.running_only = true;
   if (!select_process(sources, client, &view))
     return;
-  struct recording_reply *reply = NEW(struct recording_reply);
-  reply->job = (struct recording_job){.use = encode_recording, .done = send_recording};
-  reply->client = client;
-  recording_job_start(&reply->job, sources->worker, sources->heap, &view);
+  struct pending_reply *pending = NEW(struct pending_reply);
+  *pending = (struct pending_reply){.job = {.use = encode_recording, .done = send_reply},
+                                    .client = client};
+  heap_job_start(&pending->job, sources->worker, sources->heap, &view, IN_SLICES);
 }
 
 void request_serve(const struct request_sources *sources, struct client *client) {

@@ -1,5 +1,7 @@
 #include "src/outputs/series.h"
 
+#include <string.h>
+
 #include "src/model/merge.h"
 
 // Pyroscope takes 16,000 samples, and answers 429 for ever to more than its burst of 2 MB.
@@ -14,13 +16,14 @@ enum { ALL_BUT_ALLOCATED = ~(1 << ALLOCATED) };
 static size_t row_bytes(const struct recording *recording, const struct row *row) {
   size_t bytes = 56;
   STACK_EACH(at, recording, row->stack)
-    bytes += recording->stacks.items[at].frame < 16000 ? 2 : 3;
+  bytes += recording->stacks.items[at].frame < 16000 ? 2 : 3;
   return bytes;
 }
 
 static size_t frame_bytes(const struct frame *frame) {
   size_t bytes = 24;
-  for (const struct source_line *line = frame->lines; line < frame->lines + frame->line_count; line++)
+  for (const struct source_line *line = frame->lines; line < frame->lines + frame->line_count;
+       line++)
     bytes += 32 + strlen(line->function) + strlen(line->file) +
              (line->system_name != line->function ? strlen(line->system_name) : 0);
   return bytes;
@@ -82,7 +85,8 @@ static void raise_counters(struct merge *served, struct recording *risen, size_t
   size_t bytes = profile_bytes(into), frames = into->frames.count;
   struct amount rest = {0, 0};
   if (risen->rows.count > known)
-    qsort(risen->rows.items + known, risen->rows.count - known, sizeof *risen->rows.items, most_allocated_first);
+    qsort(risen->rows.items + known, risen->rows.count - known, sizeof *risen->rows.items,
+          most_allocated_first);
   ARRAY_EACH(source, risen->rows) {
     struct row row = *source;
     bool has_room = into->rows.count < MOST_COUNTERS && bytes < MOST_COUNTER_BYTES;
@@ -98,7 +102,8 @@ static void raise_counters(struct merge *served, struct recording *risen, size_t
     for (; frames < into->frames.count; frames++)
       bytes += frame_bytes(&into->frames.items[frames]);
   }
-  struct row other = {.process = merge_process(served, &(struct recorded_process){.name = OTHER_NAME}),
+  struct row other = {.process =
+                          merge_process(served, &(struct recorded_process){.name = OTHER_NAME}),
                       .stack = recording_other_stacks(into),
                       .amounts[ALLOCATED] = rest};
   if (has_risen(rest))
@@ -119,8 +124,9 @@ struct recording *series_counters(const struct recording *now, struct recording 
   merge_end(&merge);
   recording_free(risen);
 
-  struct recording *result = cut_down(copy_of(now, 1U << ALLOCATED), MOST_ROWS - served->rows.count,
-                                      MOST_BYTES - min_u64(profile_bytes(served), MOST_COUNTER_BYTES));
+  struct recording *result =
+      cut_down(copy_of(now, 1U << ALLOCATED), MOST_ROWS - served->rows.count,
+               MOST_BYTES - min_u64(profile_bytes(served), MOST_COUNTER_BYTES));
   merge = merge_begin(result, DETAIL_BY_NAME);
   merge_recording(&merge, served, &(struct merge_part){0});
   merge_end(&merge);

@@ -25,10 +25,10 @@ static void compare(struct job *job) {
     if (heap_find_pid(scan->heap, process->pid) != NULL)
       continue;
     ARRAY_ADD(unknown, process->pid);
-    struct absentee unprofiled = {.pid = process->pid};
+    struct unprofiled_process unprofiled = {.pid = process->pid};
     memcpy(unprofiled.name, process->name, sizeof process->name);
     if (pid_list_has(&scan->suspects, process->pid))
-      heap_note_absentee(scan->heap, &unprofiled);
+      heap_note_unprofiled(scan->heap, &unprofiled);
   }
   free(scan->suspects.items);
   scan->suspects = unknown;

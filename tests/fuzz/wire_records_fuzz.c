@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include "src/ingest/records.h"
-#include "src/outputs/symbolize.h"
 #include "tests/fuzz/fuzz.h"
+#include "src/outputs/heap_job.h"
+#include "src/outputs/retirement.h"
+#include "src/symbols/binaries.h"
 
-enum { MEMORY_LIMIT = 1 << 20, HIGHEST_STACK_ID = 1 << 12 };
+enum { MEMORY_LIMIT = 32 << 10, HISTORY_LIMIT = 4 << 10, HIGHEST_STACK_ID = 1 << 12 };
 
 static struct process *add_process(struct heap *heap, int32_t pid, uint64_t interval) {
   struct wire_hello hello = {.flags = pid > 1 ? WIRE_HELLO_FORKED : 0,
@@ -39,12 +41,11 @@ static size_t feed(struct process *process, const uint8_t *data, size_t size) {
   return header.size;
 }
 
-static void make_profile(struct heap *heap, struct snapshot_request request) {
-  struct snapshot *snapshot = snapshot_take(heap, &request);
-  struct profile *profile = snapshot_symbolize(snapshot);
-  FUZZ_CHECK(profile->samples.count == snapshot->rows.count);
-  profile_free(profile);
-  snapshot_free(snapshot);
+static int64_t live_bytes(struct heap *heap, struct heap_filter filter) {
+  struct recording *recording = heap_record_now(heap, &filter);
+  int64_t live = recording_total(recording, LIVE).bytes;
+  recording_free(recording);
+  return live;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -54,7 +55,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     FUZZ_CHECK(hello_check(&hello) != NULL || hello.interval > 0);
   }
   struct binary_store *binaries = binary_store_new(NULL);
-  struct heap *heap = heap_new(binaries, MEMORY_LIMIT);
+  struct heap *heap = heap_new(MEMORY_LIMIT);
+  heap->binaries = binaries;
+  heap->retired = retired_processes_new();
+  heap->history_budget = HISTORY_LIMIT;
   struct process *hosts[] = {add_process(heap, 1, 4096), add_process(heap, 2, 4096)};
   uint64_t now = 0;
   for (size_t at = 0; at < size;) {
@@ -67,14 +71,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     else if (process->state == PROCESS_RUNNING)
       at += feed(process, data + at, size - at);
   }
-  make_profile(heap, (struct snapshot_request){.view = VIEW_EXIT});
-  make_profile(heap, (struct snapshot_request){.view = VIEW_PEAK});
-  make_profile(heap, (struct snapshot_request){.only = hosts[1], .older_than = 1});
+  FUZZ_CHECK(live_bytes(heap, (struct heap_filter){0}) == heap->live.now.bytes);
+  FUZZ_CHECK(live_bytes(heap, (struct heap_filter){.detail = DETAIL_BY_NAME}) == heap->live.now.bytes);
+  FUZZ_CHECK(live_bytes(heap, (struct heap_filter){.only = hosts[1], .older_than = 1}) <= hosts[1]->held.now.bytes);
 
   for (size_t i = 0; i < COUNT_OF(hosts); i++)
     if (hosts[i]->state == PROCESS_RUNNING)
       heap_end_process(hosts[i], PROCESS_REPLACED, now);
-  FUZZ_CHECK(heap->charged.bytes == 0);
+  FUZZ_CHECK(heap->live.now.bytes == 0);
+  retired_processes_free(heap->retired);
   heap_free(heap);
   binary_store_free(binaries);
   return 0;

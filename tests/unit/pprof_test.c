@@ -2,33 +2,14 @@
 
 #include "src/base/gzip.h"
 #include "tests/unit/unit.h"
-
-static struct profile *example(void) {
-  struct profile *profile = profile_new();
-  profile->period = 4096;
-  profile->time_nanos = 17;
-  profile_add_comment(profile, PROFILE_WARNING "%d events were lost", 3);
-  profile_add_mapping(profile, &(struct profile_mapping){0x1000, 0x9000, 0, "/bin/app", "ab12"});
-  const struct source_line lines[] = {{"grow<int>(int)", "grow<int>(int)", "a.h", 7},
-                                      {"load\033[2J", "_Z4load", "a.cc", 21}};
-  profile_add_location(profile, &(struct profile_location){0x1234, 1, 2, lines});
-  profile_add_location(profile, &(struct profile_location){0x2000, 1, 0, NULL});
-  profile_add_sample(profile, &(struct profile_sample){.values = {4, 320, 1, 80},
-                                                       .locations = (uint32_t[]){0, 1},
-                                                       .depth = 2,
-                                                       .pid = 42,
-                                                       .process = "app",
-                                                       .thread = "worker",
-                                                       .cut = "depth",
-                                                       .block_size = 80,
-                                                       .inherited = true});
-  return profile;
-}
+#include "tests/unit/example_recording.h"
 
 static void *example_file(size_t *size) {
-  struct profile *profile = example();
-  void *file = pprof_encode(profile, size);
-  profile_free(profile);
+  struct recording *recording = example_recording();
+  static const char *const comments[] = {COMMENT_LOST_EVENTS "3", COMMENT_WARNING "3 were lost", "hi"};
+  void *file = pprof_encode(
+      recording, &(struct pprof_options){.inuse = LIVE, .comments = comments, .comment_count = 3}, size);
+  recording_free(recording);
   return file;
 }
 
@@ -44,24 +25,29 @@ TEST(a_profile_survives_the_round_trip) {
   size_t size;
   char *problem;
   void *file = example_file(&size);
-  struct profile *read = pprof_decode(file, size, &problem);
+  struct recording *read = pprof_decode(file, size, &problem);
   assert_non_null(read);
-  assert_int_equal(read->period, 4096);
-  assert_int_equal(read->time_nanos, 17);
-  assert_string_equal(read->comments.items[0], "warning: 3 events were lost");
-  assert_string_equal(read->mappings.items[0].build_id, "ab12");
-  const struct profile_sample *sample = &read->samples.items[0];
-  assert_memory_equal(sample->values, ((int64_t[]){4, 320, 1, 80}), sizeof sample->values);
-  assert_true(sample->pid == 42 && sample->block_size == 80 && sample->inherited);
-  assert_string_equal(sample->process, "app");
-  assert_string_equal(sample->thread, "worker");
-  assert_string_equal(sample->cut, "depth");
-  const struct source_line *lines = read->locations.items[sample->locations[0]].lines;
-  assert_string_equal(lines[0].system_name, "grow<int>(int)");
-  assert_string_equal(lines[1].function, "load\\x1b[2J");
-  assert_int_equal(lines[1].line, 21);
-  assert_string_equal(read->locations.items[sample->locations[1]].lines->function, "app+0x1000");
-  profile_free(read);
+  assert_int_equal(read->interval, 4096);
+  assert_int_equal(read->wall_time, 17 * SECOND);
+  assert_int_equal(recording_lost_events(read), 3);
+  assert_string_equal(read->gaps.items[1].detail, "3 were lost");
+  assert_string_equal(read->comments.items[0], "hi");
+  const struct row *row = &read->rows.items[0];
+  assert_true(row->amounts[ALLOCATED].objects == 4 && row->amounts[ALLOCATED].bytes == 320);
+  assert_true(row->amounts[LIVE].objects == 1 && row->amounts[LIVE].bytes == 80);
+  assert_true(row_process(read, row)->pid == 42 && row->block_size == 80 && row->inherited);
+  assert_string_equal(row_process(read, row)->name, "app");
+  assert_string_equal(row->thread, "worker");
+  assert_int_equal(row->cut, CUT_TOO_DEEP);
+  const struct frame *leaf = recording_frame(read, row->stack);
+  assert_string_equal(read->modules.items[leaf->module].build_id, "ab12");
+  assert_string_equal(leaf->lines[0].system_name, "grow<int>(int)");
+  assert_string_equal(leaf->lines[1].function, "load\\x1b[2J");
+  assert_int_equal(leaf->lines[1].line, 21);
+  const struct frame *caller = recording_frame(read, read->stacks.items[row->stack].parent);
+  assert_string_equal(caller->lines->function, "app+0x1000");
+  assert_true(caller->is_unnamed && !leaf->is_unnamed);
+  recording_free(read);
   free(file);
 }
 
@@ -102,12 +88,12 @@ TEST(damage_gives_a_cause_or_a_consistent_profile) {
     uint8_t *byte = &raw[next_random(&seed) % size], original = *byte;
     *byte = (uint8_t)next_random(&seed);
     problem = NULL;
-    struct profile *read = pprof_decode(raw, size, &problem);
+    struct recording *read = pprof_decode(raw, size, &problem);
     assert_true((read == NULL) != (problem == NULL));
-    for (size_t i = 0; read != NULL && i < read->samples.count; i++)
-      for (uint32_t frame = 0; frame < read->samples.items[i].depth; frame++)
-        assert_true(read->samples.items[i].locations[frame] < read->locations.count);
-    profile_free(read);
+    for (size_t i = 0; read != NULL && i < read->rows.count; i++)
+      STACK_EACH(at, read, read->rows.items[i].stack)
+        assert_true(read->stacks.items[at].frame < read->frames.count);
+    recording_free(read);
     free(problem);
     *byte = original;
   }

@@ -1,125 +1,11 @@
-#include "src/model/recording.h"
-
-#include "src/analysis/course.h"
+#include "src/base/files.h"
 #include "src/base/gzip.h"
-#include "src/model/base64.h"
+#include "src/model/recording_file.h"
 #include "src/report/report.h"
+#include "tests/unit/example_recording.h"
 #include "tests/unit/unit.h"
 
-#define TWO_WEEKS (14 * 86400 * SECOND)
-
-struct block {
-  uint64_t born, died;
-  int64_t bytes;
-};
-
-// Blocks come at an even pace and a random one goes. Fills `blocks` with their true lives.
-static struct history *churn(struct block *blocks, size_t count, uint64_t duration, uint64_t seed) {
-  struct history *history = NULL;
-  for (size_t i = 0; i < count; i++) {
-    uint64_t now = duration / count * (i + 1);
-    blocks[i] = (struct block){now, UINT64_MAX, (int64_t)(1 + next_random(&seed) % 1000)};
-    history_add(&history, now, blocks[i].bytes);
-    struct block *victim = &blocks[next_random(&seed) % (i + 1)];
-    if (victim->died == UINT64_MAX)
-      history_remove(&history, victim->born, victim->died = now, victim->bytes);
-  }
-  return history;
-}
-
-static struct curve curve_of(struct course *course, const struct history *history,
-                             uint64_t duration) {
-  *course = (struct course){.level = tick_level(duration), .duration = duration};
-  course_add(course, history, 0, INT64_MAX, 1);
-  struct curve curve;
-  curve_init(&curve, course, 0, course_ticks(course) - 1);
-  return curve;
-}
-
-TEST(histories_are_exact_and_bounded_however_long_the_run) {
-  enum { BLOCKS = 50000 };
-  static struct block blocks[BLOCKS];
-  for (uint64_t duration = 2 * SECOND; duration < 10 * TWO_WEEKS; duration *= 30) {
-    struct history *history = churn(blocks, BLOCKS, duration, duration);
-    struct course course;
-    struct curve curve = curve_of(&course, history, duration);
-    assert_in_range(curve.last + 1, HISTORY_TICKS / 2, HISTORY_TICKS);
-    assert_true(history->count <= HISTORY_TICKS * (HISTORY_TICKS + 1) / 2);
-    uint64_t length = FINEST_TICK << course.level;
-    for (int tick = 0; tick <= curve.last; tick++) {
-      int64_t live = 0, moved = 0;
-      for (const struct block *block = blocks; block < blocks + BLOCKS; block++) {
-        bool now = block->born < length * (tick + 1) && block->died >= length * (tick + 1);
-        live += now * block->bytes;
-        moved += (now != (block->died == UINT64_MAX)) * block->bytes;
-      }
-      assert_int_equal(curve.bytes[tick], live);
-      assert_int_equal(curve_change(&curve, tick, curve.last).variance, moved);
-    }
-    free(course.cohorts.items);
-    free(history);
-  }
-}
-
-TEST(a_replay_leaves_no_trace) {
-  struct history *history = NULL;
-  history_add(&history, SECOND, 100);
-  history_remove(&history, SECOND, 9 * SECOND, 100);
-  history_restore(&history, SECOND, 9 * SECOND, 100);
-  assert_int_equal(history->count, 1);
-  assert_true(history->cohorts[0].bytes == 100 && history->cohorts[0].died == STILL_LIVE);
-  assert_int_equal(history->cohorts[0].born, tick_at(SECOND, history->level));
-  history_add(&history, 2 * SECOND, 50);
-  history_remove_oldest(&history, 9 * SECOND, 120);
-  assert_int_equal(history->count, 3);
-  assert_true(history->cohorts[2].bytes == 30 && history->cohorts[2].died == STILL_LIVE);
-  free(history);
-}
-
-TEST(rss_readings_keep_the_last_of_each_tick) {
-  struct footprint footprint = {0};
-  for (uint64_t time = SECOND; time <= TWO_WEEKS; time += SECOND) {
-    footprint.last.anonymous = (int64_t)(time / SECOND);
-    footprint_note(&footprint, time, 0);
-  }
-  assert_int_equal(footprint.rss.count, tick_at(TWO_WEEKS, footprint.level) + 1);
-  for (size_t tick = 0; tick + 1 < footprint.rss.count; tick++)
-    assert_int_equal(footprint.rss.items[tick],
-                     ((FINEST_TICK << footprint.level) * (tick + 1) - 1) / SECOND);
-  free(footprint.rss.items);
-}
-
-TEST(base64_follows_the_standard) {
-  static const char *const texts[] = {"", "Zg==", "Zm8=", "Zm9v", "Zm9vYg=="};
-  for (size_t length = 0, size; length < COUNT_OF(texts); length++) {
-    char *text = base64_encode("foob", length), *data = base64_decode(text, &size);
-    assert_string_equal(text, texts[length]);
-    assert_int_equal(size, length);
-    assert_memory_equal(data, "foob", length);
-    free(data);
-    free(text);
-  }
-}
-
-static struct recording *example(size_t samples, size_t blocks_each) {
-  struct recording *recording = recording_new(profile_new(), profile_new());
-  struct recorded_process process = {
-      .pid = 7, .name = "app", .command = "./app", .duration = SECOND, .interval = 64};
-  process.footprint.last.anonymous = 4096;
-  footprint_note(&process.footprint, 100 * MILLISECOND, 1000);
-  ARRAY_ADD(recording->processes, process);
-  struct block *blocks = must_alloc(blocks_each, sizeof *blocks);
-  struct history *history = churn(blocks, blocks_each, SECOND, 1);
-  for (size_t i = 0; i < samples; i++) {
-    profile_add_sample(recording->live,
-                       &(struct profile_sample){.values = {1, 900, 1, 900}, .pid = 7});
-    ARRAY_ADD(recording->histories, (struct sample_history){history_copy(history), 0});
-  }
-  free(history);
-  free(blocks);
-  recording_align(recording);
-  return recording;
-}
+#include <fcntl.h>
 
 // Every format, one after another.
 static char *all_reports(const struct recording *recording) {
@@ -136,11 +22,10 @@ static char *all_reports(const struct recording *recording) {
   return text;
 }
 
-TEST(the_file_gives_the_same_reports_as_memory) {
-  struct recording *original = example(2, 1000);
+static void assert_survives_the_file(struct recording *original) {
   size_t size;
   char *problem, *file = recording_encode(original, &size);
-  struct recording *read = recording_decode(file, size, NULL, &problem);
+  struct recording *read = recording_decode(file, size, &problem);
   assert_non_null(read);
   char *expected = all_reports(original), *found = all_reports(read);
   assert_string_equal(found, expected);
@@ -151,56 +36,102 @@ TEST(the_file_gives_the_same_reports_as_memory) {
   recording_free(original);
 }
 
-TEST(too_many_cohorts_make_the_ticks_longer) {
-  struct recording *recording = example(400, 50000);
-  assert_int_equal(recording->processes.items[0].level, 1);
-  assert_true(400 * recording->histories.items[0].history->count <= RECORDING_COHORT_BUDGET);
-  recording_free(recording);
+TEST(the_file_gives_the_same_reports_as_memory) {
+  char *problem;
+  assert_survives_the_file(example_recording());
+  assert_survives_the_file(recording_load("tests/fixtures/recording-1/tree", &problem));
+  assert_survives_the_file(recording_load("tests/fixtures/recording-1/jit", &problem));
 }
 
-TEST(any_wrong_number_is_refused_or_harmless) {
-  static const char *const numbers[] = {"0",
-                                        "1",
-                                        "2",
-                                        "37",
-                                        "127",
-                                        "255",
-                                        "-1",
-                                        "500000000",
-                                        "1152921504606846976",
-                                        "9223372036854775807",
-                                        "[]"};
-  struct recording *original = example(1, 12);
-  size_t size, accepted = 0, refused = 0;
-  char *problem, *file = recording_encode(original, &size);
+static uint8_t *unpacked_example(size_t *size) {
+  struct recording *original = example_recording();
+  char *problem, *file = recording_encode(original, size);
+  uint8_t *raw = gzip_unpack(file, *size, size, &problem);
+  free(file);
+  recording_free(original);
+  return raw;
+}
+
+TEST(no_part_of_a_file_passes_for_the_whole) {
+  size_t size;
+  uint8_t *raw = unpacked_example(&size);
+  for (size_t length = 0; length < size; length++) {
+    char *problem;
+    assert_null(recording_decode(raw, length, &problem));
+    free(problem);
+  }
+  free(raw);
+}
+
+TEST(a_later_version_is_refused_by_name) {
+  size_t size;
+  char *problem;
+  uint8_t *raw = unpacked_example(&size);
+  raw[strlen("..heapprof-recording.")] = 3;
+  assert_null(recording_decode(raw, size, &problem));
+  assert_non_null(strstr(problem, "version 3"));
+  free(problem);
+  free(raw);
+}
+
+// Returns whether it was accepted.
+static bool refuse_or_report(const void *data, size_t size) {
+  char *problem;
+  struct recording *read = recording_decode(data, size, &problem);
+  free(read != NULL ? all_reports(read) : problem);
+  recording_free(read);
+  return read != NULL;
+}
+
+TEST(any_wrong_byte_is_refused_or_harmless) {
+  static const uint8_t bytes[] = {0, 1, 2, 37, 127, 255};
+  size_t size, accepted = 0, tried = 0;
+  uint8_t *raw = unpacked_example(&size);
+  for (size_t at = 0; at < size; at++) {
+    uint8_t original = raw[at];
+    for (size_t i = 0; i < COUNT_OF(bytes); i++, tried++) {
+      raw[at] = bytes[i];
+      accepted += refuse_or_report(raw, size);
+    }
+    raw[at] = original;
+  }
+  assert_in_range(accepted, 100, tried - 100);
+  free(raw);
+}
+
+TEST(any_wrong_number_in_format_1_is_refused_or_harmless) {
+  static const char *const numbers[] = {
+      "0", "37", "127", "255", "-1", "500000000", "1152921504606846976", "9223372036854775807", "[]"};
+  size_t size, accepted = 0, tried = 0;
+  char *problem, *file;
+  assert_int_equal(
+      file_load(AT_FDCWD, "tests/fixtures/recording-1/tree/" RECORDING_1_FILE, INPUT_LIMIT, &file, &size), 0);
   char *raw = gzip_unpack(file, size, &size, &problem), *json = must_format("%.*s", (int)size, raw);
   for (const char *at = json; (at = strpbrk(at, ":,[")) != NULL;) {
     size_t digits = strspn(++at, "0123456789");
-    for (size_t i = 0; digits > 0 && i < COUNT_OF(numbers); i++) {
-      char *spoilt = must_format("%.*s%s%s", (int)(at - json), json, numbers[i], at + digits);
-      struct recording *read = recording_decode(spoilt, strlen(spoilt), NULL, &problem);
-      free(read != NULL ? all_reports(read) : problem);
-      ++*(read != NULL ? &accepted : &refused);
-      recording_free(read);
+    if (digits == 0)
+      continue;
+    // The numbers in lists are many and alike, so each gets one wrong value.
+    for (size_t i = 0; i < (at[-1] == ':' ? COUNT_OF(numbers) : 1); i++, tried++) {
+      char *spoilt = must_format("%.*s%s%s", (int)(at - json), json,
+                                 numbers[tried % COUNT_OF(numbers)], at + digits);
+      accepted += refuse_or_report(spoilt, strlen(spoilt));
       free(spoilt);
     }
   }
-  assert_true(accepted > 100 && refused > 100);
+  assert_in_range(accepted, 100, tried - 100);
   free(json);
   free(raw);
   free(file);
-  recording_free(original);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(histories_are_exact_and_bounded_however_long_the_run),
-      cmocka_unit_test(a_replay_leaves_no_trace),
-      cmocka_unit_test(rss_readings_keep_the_last_of_each_tick),
-      cmocka_unit_test(base64_follows_the_standard),
       cmocka_unit_test(the_file_gives_the_same_reports_as_memory),
-      cmocka_unit_test(too_many_cohorts_make_the_ticks_longer),
-      cmocka_unit_test(any_wrong_number_is_refused_or_harmless),
+      cmocka_unit_test(no_part_of_a_file_passes_for_the_whole),
+      cmocka_unit_test(a_later_version_is_refused_by_name),
+      cmocka_unit_test(any_wrong_byte_is_refused_or_harmless),
+      cmocka_unit_test(any_wrong_number_in_format_1_is_refused_or_harmless),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

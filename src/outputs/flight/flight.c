@@ -4,11 +4,10 @@
 
 #include "src/base/clock.h"
 #include "src/base/text.h"
-#include "src/model/pprof.h"
 #include "src/outputs/flight/archive.h"
 #include "src/outputs/flight/memory_watch.h"
-#include "src/outputs/snapshot_job.h"
-#include "src/outputs/symbolize.h"
+#include "src/outputs/heap_job.h"
+#include "src/report/gaps.h"
 
 #define NO_LIMIT_WARNING_AGE (2 * SECOND)
 
@@ -30,25 +29,25 @@ struct flight {
 };
 
 struct entry {
-  struct snapshot_job job;
+  struct heap_job job;
   struct flight *flight;
+  enum measure shown;
   const char *reason;
   char *event; // a sentence; NULL for a periodic one
   int result;
 };
 
-static void write_entry(struct snapshot_job *job) {
+static void write_entry(struct heap_job *job, struct recording *recording) {
   struct entry *entry = OWNER_OF(job, struct entry, job);
   struct flight *flight = entry->flight;
-  struct profile *profile = snapshot_symbolize(job->snapshot);
   if (entry->event != NULL)
-    profile_add_comment(profile, "%s", entry->event);
+    ARRAY_ADD(recording->comments, recording_intern(recording, entry->event));
   size_t size;
-  void *file = pprof_encode(profile, &size);
-  profile_free(profile);
+  void *file = report_pprof(recording, (struct pprof_options){.inuse = entry->shown}, &size);
   char *path = NULL;
-  entry->result =
-      archive_add(&flight->archive, entry->reason, job->snapshot->wall_time, file, size, &path);
+  entry->result = archive_add(&flight->archive, entry->reason,
+                              recording_moment(recording, entry->shown), file, size, &path);
+  recording_free(recording);
   if (entry->event != NULL && path != NULL)
     say("%s\nThe heap of that moment is in %s/%s", entry->event, flight->folder->path, path);
   else if (entry->event != NULL)
@@ -62,63 +61,48 @@ static void write_entry(struct snapshot_job *job) {
   free(file);
 }
 
-static void finish_entry(struct snapshot_job *job) {
+static void finish_entry(struct heap_job *job) {
   struct entry *entry = OWNER_OF(job, struct entry, job);
   struct flight_counts *counts = entry->flight->counts;
   ++*(entry->result == 0 ? &counts->written : &counts->failed);
   entry->flight->under_way--;
-  snapshot_free(job->snapshot);
   free(entry->event);
   free(entry);
 }
 
-// Takes over `event`.
-static void record(struct flight *flight, const char *reason, struct snapshot_request request,
-                   char *event) {
+// Takes over `event`. `only` is NULL for all processes.
+static void record(struct flight *flight, const char *reason, enum measure shown,
+                   const struct process *only, char *event) {
   struct entry *entry = NEW(struct entry);
-  *entry = (struct entry){{.use = write_entry, .done = finish_entry}, flight, reason, event, 0};
+  *entry =
+      (struct entry){{.use = write_entry, .done = finish_entry}, flight, shown, reason, event, 0};
   flight->under_way++;
-  snapshot_job_start(&entry->job, flight->worker, flight->watch.heap, &request,
-                     event != NULL ? AT_ONCE : IN_SLICES);
-}
-
-// Without its exit status, we know only that the two happened together.
-static char *describe_oom_kill(const struct process *process) {
-  return must_format("%s (pid %d) was %skilled by the OOM killer", process->name, process->pid,
-                     process->wait_status < 0 ? "probably " : "");
+  heap_job_start(&entry->job, flight->worker, flight->watch.heap,
+                 &(struct heap_filter){.only = only, .detail = DETAIL_NO_TIMELINES},
+                 event != NULL ? AT_ONCE : IN_SLICES);
 }
 
 static void on_oom_kill(struct memory_watch *watch, const struct process *process, uint64_t limit) {
   struct flight *flight = OWNER_OF(watch, struct flight, watch);
-  char *kill = describe_oom_kill(process);
   flight->counts->oom_kills++;
-  record(flight, "oom", (struct snapshot_request){.view = VIEW_EXIT, .only = process},
-         must_format("%s, with %s of live heap and %s%s.", kill,
-                     format_size((int64_t)process->held.bytes).text,
+  record(flight, "oom", AT_EXIT, process,
+         must_format("%s (pid %d) %s, with %s of live heap and %s%s.", process->name, process->pid,
+                     ending_text(process_ending(process)).text,
+                     format_size(process->held.now.bytes).text,
                      limit != 0 ? "a cgroup limit of " : "no cgroup limit",
                      limit != 0 ? format_size((int64_t)limit).text : ""));
-  free(kill);
-}
-
-void flight_name_oom_kills(const struct heap *heap, struct profile *profile) {
-  ARRAY_EACH(process, heap->processes) {
-    if (!(*process)->oom_killed)
-      continue;
-    char *kill = describe_oom_kill(*process);
-    profile_add_comment(profile, "%s.", kill);
-    free(kill);
-  }
 }
 
 static void check_heap_threshold(struct flight *flight, uint64_t now) {
-  const struct total *total = &flight->watch.heap->charged;
+  const struct peak_counter *total = &flight->watch.heap->live;
+  uint64_t live = (uint64_t)total->now.bytes, peak = (uint64_t)total->peak_bytes;
   uint64_t height = flight->options->heap_threshold;
   // A spike may have come and gone within one round. If it set a new peak, that view has it.
-  bool is_past = total->bytes < height && total->peak_bytes > flight->peak_seen;
-  uint64_t bytes = is_past ? total->peak_bytes : total->bytes;
-  flight->peak_seen = total->peak_bytes;
+  bool is_past = live < height && peak > flight->peak_seen;
+  uint64_t bytes = is_past ? peak : live;
+  flight->peak_seen = peak;
   if (threshold_is_crossed(&flight->heap_threshold, height, bytes, now))
-    record(flight, "heap", (struct snapshot_request){.view = is_past ? VIEW_PEAK : VIEW_LIVE},
+    record(flight, "heap", is_past ? AT_PEAK : LIVE, NULL,
            must_format("the live heap reached %s, with --dump-at %s.",
                        format_size((int64_t)bytes).text, format_size((int64_t)height).text));
 }
@@ -128,7 +112,7 @@ static void warn_if_no_limit(struct flight *flight) {
       flight->has_warned_of_no_limit || flight->watch.images_seen == 0)
     return;
   flight->has_warned_of_no_limit = true;
-  say(PROFILE_WARNING "no profiled process is in a cgroup with a memory limit that can be seen\n"
+  say(COMMENT_WARNING "no profiled process is in a cgroup with a memory limit that can be seen\n"
                       "from here, so --dump-at %g%% has nothing to go by. Set a limit, or give a "
                       "size.",
       100 * flight->options->limit_threshold);
@@ -136,8 +120,7 @@ static void warn_if_no_limit(struct flight *flight) {
 
 static void on_near_limit(struct memory_watch *watch, const struct process *process, uint64_t usage,
                           uint64_t limit) {
-  record(OWNER_OF(watch, struct flight, watch), "limit",
-         (struct snapshot_request){.view = VIEW_LIVE},
+  record(OWNER_OF(watch, struct flight, watch), "limit", LIVE, NULL,
          must_format("the cgroup of %s (pid %d) uses %s of its limit of %s.", process->name,
                      process->pid, format_size((int64_t)usage).text,
                      format_size((int64_t)limit).text));
@@ -152,7 +135,7 @@ void flight_round(struct flight *flight, uint64_t now) {
     warn_if_no_limit(flight);
   if (options->period != 0 && flight->under_way == 0 &&
       clock_take_turn(&flight->period_due, options->period, now) && flight->watch.heap->running > 0)
-    record(flight, REASON_PERIODIC, (struct snapshot_request){.view = VIEW_LIVE}, NULL);
+    record(flight, REASON_PERIODIC, LIVE, NULL, NULL);
 }
 
 struct flight *flight_start(const struct flight_options *options, struct flight_counts *counts,

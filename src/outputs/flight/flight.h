@@ -34,7 +34,4 @@ void flight_finish(struct flight *flight);
 // After that, and after the worker has stopped.
 void flight_stop(struct flight *flight);
 
-// Adds a comment for each process that the OOM killer ended.
-void flight_name_oom_kills(const struct heap *heap, struct profile *profile);
-
 #endif

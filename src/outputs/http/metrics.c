@@ -20,7 +20,6 @@ struct program {
 struct summary {
   ARRAY(struct program *) programs;
   struct map by_name;
-  struct amount allocated;
   uint64_t lost_events, out_of_date;
 };
 
@@ -43,19 +42,14 @@ static struct program *program_named(struct summary *summary, const char *raw_na
 }
 
 static void count_process(struct summary *summary, const struct process *process) {
-  struct amount live = {0, 0};
-  ARRAY_EACH(tally, process->tallies.all) {
-    summary->allocated = amount_plus(summary->allocated, (*tally)->allocated);
-    live = amount_plus(live, (*tally)->charged.now);
-  }
   summary->lost_events += process->blind.skipped + process->blind.lost;
   if (process->state != PROCESS_RUNNING)
     return;
   summary->out_of_date += process->blind.out_of_date;
   struct program *program = program_named(summary, process->name);
   program->processes++;
-  program->live_bytes += live.bytes;
-  program->live_objects += live.objects;
+  program->live_bytes += (uint64_t)process->live.bytes;
+  program->live_objects += (uint64_t)process->live.objects;
 }
 
 static int largest_first(const void *left, const void *right) {
@@ -109,12 +103,14 @@ static void print_totals(FILE *out, const struct metric_sources *sources,
     uint64_t value;
   } totals[] = {
       {"processes", "Profiled processes that are running.", heap->running},
-      {"live_bytes", "Estimated live heap of all running processes.", heap->charged.bytes},
-      {"peak_bytes", "The highest that the live heap has been.", heap->charged.peak_bytes},
-      {"allocated_bytes_total", "Estimated bytes allocated.", summary->allocated.bytes},
-      {"allocated_objects_total", "Estimated blocks allocated.", summary->allocated.objects},
+      {"live_bytes", "Estimated live heap of all running processes.",
+       (uint64_t)heap->live.now.bytes},
+      {"peak_bytes", "The highest that the live heap has been.", (uint64_t)heap->live.peak_bytes},
+      {"allocated_bytes_total", "Estimated bytes allocated.", (uint64_t)heap->allocated.bytes},
+      {"allocated_objects_total", "Estimated blocks allocated.", (uint64_t)heap->allocated.objects},
       {"events_total", "Sampled allocations and frees received.", heap->events},
-      {"lost_events_total", "Events that processes could not send.", summary->lost_events},
+      {"lost_events_total", "Events that processes could not send.",
+       heap->lost_by_retired + summary->lost_events},
       {"out_of_date_processes", "Running processes that lost events and have not caught up.",
        summary->out_of_date},
       {"refused_connections_total", "Processes that were turned away.", heap->refused},

@@ -1,14 +1,12 @@
 #include "src/outputs/http/pages.h"
 
 #include "src/base/clock.h"
-#include "src/model/pprof.h"
-#include "src/outputs/recording_job.h"
-#include "src/outputs/regroup.h"
-#include "src/outputs/snapshot_job.h"
-#include "src/outputs/symbolize.h"
+#include "src/outputs/heap_job.h"
+#include "src/outputs/series.h"
+#include "src/report/gaps.h"
 #include "src/report/report.h"
 
-// Each difference holds a snapshot while it waits.
+// Each difference holds a recording while it waits.
 enum { MOST_DIFFERENCES = 16 };
 
 // However hard clients press, the draining thread rests from them this many times as long as they
@@ -18,8 +16,8 @@ enum { REST_PER_WORK = 4 };
 // A request that needs the resolving thread.
 struct pending_request {
   struct http_request *request;
-  struct snapshot *earlier; // of a difference, once it has begun
-  uint64_t image;           // of the one process that it is about
+  struct recording *earlier; // of a difference, once it has begun
+  uint64_t image;            // of the one process that it is about
   uint64_t due;
 };
 
@@ -31,70 +29,77 @@ struct pages {
   size_t differences;
   uint64_t rest_until;
 
-  struct pending_request making; // its request is NULL while both jobs are idle
-  struct snapshot_job profile_job;
-  struct recording_job report_job;
+  struct pending_request making; // its request is NULL while the job is idle
+  struct heap_job job;
+  struct recording *counters; // the resolving thread's
 };
 
 static void close_pending(struct pages *pages, struct pending_request *pending) {
   pages->differences -= pending->request->span != 0;
   http_server_reply(pending->request);
-  if (pending->earlier != NULL)
-    snapshot_free(pending->earlier);
+  recording_free(pending->earlier);
   *pending = (struct pending_request){0};
 }
 
-static bool begins_difference(const struct pending_request *pending) {
-  return pending->request->span != 0 && pending->earlier == NULL;
+// Scrapers keep a series for each set of labels, and they ask for allocs.
+static enum detail detail_for(const struct http_request *request) {
+  if (request->page == PAGE_REPORT)
+    return DETAIL_ALL;
+  return request->page == PAGE_ALLOCS && request->pid == 0 ? DETAIL_BY_NAME : DETAIL_NO_TIMELINES;
 }
 
-static void make_profile(struct snapshot_job *job) {
-  const struct pending_request *pending = &OWNER_OF(job, struct pages, profile_job)->making;
-  struct http_request *request = pending->request;
-  if (begins_difference(pending))
-    return;
-  // Scrapers subtract successive totals row by row, and they ask for allocs.
-  bool by_name = request->page == PAGE_ALLOCS && request->pid == 0;
-  struct regrouping how = {by_name ? DETAIL_ALLOCATED_BY_NAME : DETAIL_FULL, pending->earlier,
-                           SUBTRACT_ALL};
-  struct snapshot rows = regroup(job->snapshot, &how);
-  struct profile *profile = snapshot_symbolize(&rows);
-  regroup_free(&rows);
-  profile->default_value = request->page == PAGE_ALLOCS ? ALLOC_SPACE : INUSE_SPACE;
-  request->answer = (struct answer){.status = HTTP_OK, .content_type = "application/octet-stream"};
-  request->answer.body = pprof_encode(profile, &request->answer.size);
-  profile_free(profile);
+static struct answer make_profile(const struct http_request *request,
+                                  const struct recording *recording) {
+  struct answer answer = {.status = HTTP_OK, .content_type = "application/octet-stream"};
+  struct pprof_options options = {.inuse = LIVE,
+                                  .defaults_to_allocs = request->page == PAGE_ALLOCS,
+                                  .has_no_duration = request->span == 0};
+  answer.body = report_pprof(recording, options, &answer.size);
+  return answer;
 }
 
-static void finish_profile(struct snapshot_job *job) {
-  struct pages *pages = OWNER_OF(job, struct pages, profile_job);
-  struct pending_request *pending = &pages->making;
-  if (begins_difference(pending)) {
-    pending->earlier = job->snapshot;
-    pending->due =
-        pages->sources.heap->start_time + job->snapshot->duration + pending->request->span;
-    ARRAY_ADD(pages->pending, *pending);
-    *pending = (struct pending_request){0};
-  } else {
-    snapshot_free(job->snapshot);
-    close_pending(pages, pending);
-  }
-}
-
-static void make_report(struct recording_job *job, struct recording *recording) {
-  struct answer *answer = &OWNER_OF(job, struct pages, report_job)->making.request->answer;
+static struct answer make_report(const struct recording *recording) {
   char *page;
-  FILE *out = must_open_text(&page, &answer->size);
-  struct analysis *analysis = analysis_new(recording, &(struct analysis_options){0});
+  size_t size;
+  FILE *out = must_open_text(&page, &size);
+  struct analysis *analysis = analysis_new(recording, &(struct analysis_options){.is_live = true});
   report_html(out, analysis, SIZE_MAX);
   analysis_free(analysis);
   must_close_text(out);
-  *answer = (struct answer){HTTP_OK, "text/html; charset=utf-8", page, answer->size};
+  return (struct answer){HTTP_OK, "text/html; charset=utf-8", page, size};
 }
 
-static void finish_report(struct recording_job *job) {
-  struct pages *pages = OWNER_OF(job, struct pages, report_job);
-  close_pending(pages, &pages->making);
+static void make_answer(struct heap_job *job, struct recording *recording) {
+  struct pages *pages = OWNER_OF(job, struct pages, job);
+  struct pending_request *pending = &pages->making;
+  struct http_request *request = pending->request;
+  if (request->span != 0 && pending->earlier == NULL) {
+    pending->earlier = recording;
+    return;
+  }
+  if (request->span != 0) {
+    recording_subtract(recording, pending->earlier, detail_for(request), 0);
+  } else if (detail_for(request) == DETAIL_BY_NAME) {
+    struct recording *limited = series_counters(recording, pages->counters);
+    recording_free(recording);
+    recording = limited;
+  }
+  request->answer =
+      request->page == PAGE_REPORT ? make_report(recording) : make_profile(request, recording);
+  recording_free(recording);
+}
+
+static void finish_answer(struct heap_job *job) {
+  struct pages *pages = OWNER_OF(job, struct pages, job);
+  struct pending_request *pending = &pages->making;
+  if (pending->request->span == 0 || pending->due != 0) {
+    close_pending(pages, pending);
+    return;
+  }
+  pending->due =
+      pages->sources.heap->start_time + pending->earlier->duration + pending->request->span;
+  ARRAY_ADD(pages->pending, *pending);
+  *pending = (struct pending_request){0};
 }
 
 // Returns false, with the refusal as the answer, if the process that it asks for is not there.
@@ -117,16 +122,13 @@ static bool select_process(struct heap *heap, struct pending_request *pending,
 
 static void start_making(struct pages *pages, struct pending_request *pending) {
   struct heap *heap = pages->sources.heap;
-  struct snapshot_request request = {.view = VIEW_LIVE};
-  if (!select_process(heap, pending, &request.only)) {
+  struct heap_filter filter = {.detail = detail_for(pending->request), .running_only = true};
+  if (!select_process(heap, pending, &filter.only)) {
     close_pending(pages, pending);
     return;
   }
   pages->making = *pending;
-  if (pending->request->page == PAGE_REPORT)
-    recording_job_start(&pages->report_job, pages->worker, heap, &request);
-  else
-    snapshot_job_start(&pages->profile_job, pages->worker, heap, &request, IN_SLICES);
+  heap_job_start(&pages->job, pages->worker, heap, &filter, IN_SLICES);
 }
 
 static void abandon(struct pages *pages, struct pending_request *pending, const char *why) {
@@ -184,15 +186,18 @@ struct pages *pages_start(const struct http_options *options, const struct metri
   struct pages pages = {.server = http_server_start(options),
                         .sources = *sources,
                         .worker = worker,
-                        .profile_job = {.use = make_profile, .done = finish_profile},
-                        .report_job = {.use = make_report, .done = finish_report}};
-  return pages.server == NULL ? NULL : must_copy(&pages, sizeof pages);
+                        .job = {.use = make_answer, .done = finish_answer}};
+  if (pages.server == NULL)
+    return NULL;
+  pages.counters = recording_new();
+  return must_copy(&pages, sizeof pages);
 }
 
 void pages_stop(struct pages *pages) {
   ARRAY_EACH(pending, pages->pending)
     abandon(pages, pending, "The collector is stopping.");
   http_server_stop(pages->server);
+  recording_free(pages->counters);
   free(pages->pending.items);
   free(pages);
 }
