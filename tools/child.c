@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "src/base/files.h"
 #include "src/base/text.h"
 #include "tools/target.h"
-#include "src/base/files.h"
 
 static void choose_signals(sigset_t *set) {
   static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SIGUSR1,

@@ -54,8 +54,8 @@ struct site *site_get(struct process *process, const struct site *key) {
   struct site *site = map_find(&set->by_key, site_hash(&wanted), same_site, &wanted);
   if (site != NULL)
     return site;
-  for (struct heap_call *call = key->stack; call != NULL && call->references == (call != key->stack);
-       call = call->caller)
+  for (struct heap_call *call = key->stack;
+       call != NULL && call->references == (call != key->stack); call = call->caller)
     wanted.new_calls++;
   call_retain(wanted.stack);
   site = must_copy(&wanted, sizeof wanted);

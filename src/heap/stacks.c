@@ -42,7 +42,7 @@ static bool same_call(const void *item, const void *key) {
 }
 
 struct heap_call *call_get(struct heap_call_tree *tree, struct heap_call *caller, struct code *code,
-                      uint64_t address) {
+                           uint64_t address) {
   struct heap_call key = {.caller = caller, .code = code, .address = address};
   uint64_t hash = call_hash(&key);
   struct heap_call *call = map_find(&tree->calls, hash, same_call, &key);

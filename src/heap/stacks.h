@@ -43,7 +43,7 @@ void code_release(struct heap_call_tree *tree, struct code *code);
 
 // Gives no reference: retain the innermost call, which keeps its callers.
 struct heap_call *call_get(struct heap_call_tree *tree, struct heap_call *caller, struct code *code,
-                      uint64_t address);
+                           uint64_t address);
 void call_release(struct heap_call_tree *tree, struct heap_call *call);
 
 static inline struct heap_call *call_retain(struct heap_call *call) {

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "src/base/files.h"
 #include "src/common/hash.h"
 #include "src/ingest/host_clock.h"
 #include "src/linux/process_probe.h"
-#include "src/base/files.h"
 
 #define POLLING_AFTER_ACTIVITY (200 * MILLISECOND)
 

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "src/base/files.h"
 #include "src/common/hash.h"
 #include "src/ingest/records.h"
-#include "src/base/files.h"
 
 #define TIME_TO_SPEAK (5 * SECOND)
 

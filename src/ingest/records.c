@@ -126,8 +126,8 @@ static bool frame_is_sound(const struct process *process, uint64_t address, uint
   return address >= module->start && address < module->end;
 }
 
-static struct heap_call *add_call(struct process *process, struct heap_call *caller, uint64_t address,
-                             uint16_t module_id) {
+static struct heap_call *add_call(struct process *process, struct heap_call *caller,
+                                  uint64_t address, uint16_t module_id) {
   struct heap_call_tree *tree = &process->heap->tree;
   if (module_id == 0)
     return call_get(tree, caller, generated_code_of(process, MOST_JIT_ANCESTORS), address);

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "src/ingest/records.h"
-#include "tests/fuzz/fuzz.h"
 #include "src/outputs/heap_job.h"
 #include "src/outputs/retirement.h"
 #include "src/symbols/binaries.h"
+#include "tests/fuzz/fuzz.h"
 
 enum { MEMORY_LIMIT = 32 << 10, HISTORY_LIMIT = 4 << 10, HIGHEST_STACK_ID = 1 << 12 };
 
@@ -72,8 +72,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
       at += feed(process, data + at, size - at);
   }
   FUZZ_CHECK(live_bytes(heap, (struct heap_filter){0}) == heap->live.now.bytes);
-  FUZZ_CHECK(live_bytes(heap, (struct heap_filter){.detail = DETAIL_BY_NAME}) == heap->live.now.bytes);
-  FUZZ_CHECK(live_bytes(heap, (struct heap_filter){.only = hosts[1], .older_than = 1}) <= hosts[1]->held.now.bytes);
+  FUZZ_CHECK(live_bytes(heap, (struct heap_filter){.detail = DETAIL_BY_NAME}) ==
+             heap->live.now.bytes);
+  FUZZ_CHECK(live_bytes(heap, (struct heap_filter){.only = hosts[1], .older_than = 1}) <=
+             hosts[1]->held.now.bytes);
 
   for (size_t i = 0; i < COUNT_OF(hosts); i++)
     if (hosts[i]->state == PROCESS_RUNNING)

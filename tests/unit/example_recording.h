@@ -10,24 +10,25 @@ static inline struct recording *example_recording(void) {
   recording->duration = 3 * SECOND;
   recording->peak_time = SECOND;
   struct rss_reading reading = {100 * MILLISECOND, 8192, 4096, 0, 1000};
-  recording_add_process(recording, &(struct recorded_process){.pid = 42,
-                                                              .name = "app",
-                                                              .command = "./app",
-                                                              .is_command = true,
-                                                              .start = -5,
-                                                              .duration = 3 * SECOND,
-                                                              .tick = longest_tick(3 * SECOND, 0),
-                                                              .interval = 4096,
-                                                              .rss = {.anonymous = 4096, .files = 4096},
-                                                              .readings = {&reading, 1, 1}});
+  recording_add_process(recording,
+                        &(struct recorded_process){.pid = 42,
+                                                   .name = "app",
+                                                   .command = "./app",
+                                                   .is_command = true,
+                                                   .start = -5,
+                                                   .duration = 3 * SECOND,
+                                                   .tick = longest_tick(3 * SECOND, 0),
+                                                   .interval = 4096,
+                                                   .rss = {.anonymous = 4096, .files = 4096},
+                                                   .readings = {&reading, 1, 1}});
   uint32_t module = recording_add_module(
       recording, &(struct module){"/bin/app", "ab12", NULL, 0x1000, 0x8000, 0, true});
   const struct source_line lines[] = {{"grow<int>(int)", "grow<int>(int)", "a.h", 7},
                                       {"load\033[2J", "_Z4load", "a.cc", 21}};
   uint32_t caller = recording_add_stack(
       recording, EMPTY_STACK, recording_add_unnamed_frame(recording, FRAME_NATIVE, module, 0x2000));
-  uint32_t leaf =
-      recording_add_frame(recording, &(struct frame){FRAME_NATIVE, module, 0x1234, false, 2, lines});
+  uint32_t leaf = recording_add_frame(
+      recording, &(struct frame){FRAME_NATIVE, module, 0x1234, false, 2, lines});
   struct row row = {.stack = recording_add_stack(recording, caller, leaf),
                     .thread = "worker",
                     .block_size = 80,

@@ -1,12 +1,12 @@
 // The collector's heap against a plain model, over random histories of a family of processes.
 #include <unistd.h>
 
-#include "src/ingest/records.h"
-#include "tests/unit/unit.h"
 #include "src/heap/budget.h"
+#include "src/ingest/records.h"
 #include "src/model/ended.h"
 #include "src/outputs/heap_job.h"
 #include "src/outputs/retirement.h"
+#include "tests/unit/unit.h"
 
 enum { PROCESSES = 12, SLOTS = 24, STACKS = 5, STEPS = 600, HISTORIES = 300 };
 
@@ -39,7 +39,8 @@ static void apply(struct process *process, const struct wire_header *record) {
 
 static void send_block(struct model_process *host, enum wire_type type, size_t slot) {
   uint64_t block = host->blocks[slot];
-  struct wire_alloc record = {{type, sizeof record, 1 + block % STACKS}, block, 16 + slot * 16, size_of(block)};
+  struct wire_alloc record = {
+      {type, sizeof record, 1 + block % STACKS}, block, 16 + slot * 16, size_of(block)};
   apply(host->process, &record.header);
 }
 
@@ -111,7 +112,7 @@ static void assert_timelines_end_at_live(const struct recording *recording) {
   ARRAY_EACH(row, recording->rows) {
     int64_t live = 0;
     COHORT_EACH(cohort, row->timeline)
-      live += cohort->died == STILL_LIVE ? cohort->bytes : 0;
+    live += cohort->died == STILL_LIVE ? cohort->bytes : 0;
     assert_int_equal(live, row->amounts[LIVE].bytes);
   }
 }
@@ -276,7 +277,8 @@ TEST(threads_with_endless_names_have_few_rows) {
   start(world, NULL);
   for (uint64_t i = 0; i < 20000; i++) {
     char name[WIRE_NAME_SIZE];
-    snprintf(name, sizeof name, i < 10000 ? "Thread-%lu" : "job-%lx", i < 10000 ? i : hash_mix(i) >> 32);
+    snprintf(name, sizeof name, i < 10000 ? "Thread-%lu" : "job-%lx",
+             i < 10000 ? i : hash_mix(i) >> 32);
     define_stack(world->all[0].process, 1, name);
     struct wire_alloc record = {{WIRE_ALLOC, sizeof record, 1}, ++world->time, 16, 100};
     apply(world->all[0].process, &record.header);
@@ -291,7 +293,8 @@ static const char *send_on_new_stack(struct world *world, uint32_t id, uint64_t 
   char name[WIRE_NAME_SIZE];
   snprintf(name, sizeof name, "%c", 'A' + id / 256 % 26);
   define_stack(process, id, name);
-  struct wire_alloc record = {{WIRE_ALLOC, sizeof record, id}, ++world->time, world->time * 16, size};
+  struct wire_alloc record = {
+      {WIRE_ALLOC, sizeof record, id}, ++world->time, world->time * 16, size};
   const char *problem = record_apply(process, &record.header);
   if (world->time % 64 == 0)
     heap_tidy(world->heap, world->time);

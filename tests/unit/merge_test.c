@@ -115,7 +115,8 @@ TEST(scraped_counters_never_fall_and_keep_the_totals) {
                  recording_frame(profile, row->stack)->kind == FRAME_NATIVE;
     assert_int_equal(largest, 1);
     for (enum measure measure = ALLOCATED; measure <= LIVE; measure++)
-      assert_int_equal(recording_total(profile, measure).bytes, recording_total(now, measure).bytes);
+      assert_int_equal(recording_total(profile, measure).bytes,
+                       recording_total(now, measure).bytes);
     if (previous != NULL) {
       recording_subtract(previous, profile, DETAIL_NO_TIMELINES, 0);
       ARRAY_EACH(row, previous->rows)

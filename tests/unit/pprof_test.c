@@ -1,14 +1,16 @@
 #include "src/model/pprof.h"
 
 #include "src/base/gzip.h"
-#include "tests/unit/unit.h"
 #include "tests/unit/example_recording.h"
+#include "tests/unit/unit.h"
 
 static void *example_file(size_t *size) {
   struct recording *recording = example_recording();
-  static const char *const comments[] = {COMMENT_LOST_EVENTS "3", COMMENT_WARNING "3 were lost", "hi"};
+  static const char *const comments[] = {COMMENT_LOST_EVENTS "3", COMMENT_WARNING "3 were lost",
+                                         "hi"};
   void *file = pprof_encode(
-      recording, &(struct pprof_options){.inuse = LIVE, .comments = comments, .comment_count = 3}, size);
+      recording, &(struct pprof_options){.inuse = LIVE, .comments = comments, .comment_count = 3},
+      size);
   recording_free(recording);
   return file;
 }
@@ -92,7 +94,7 @@ TEST(damage_gives_a_cause_or_a_consistent_profile) {
     assert_true((read == NULL) != (problem == NULL));
     for (size_t i = 0; read != NULL && i < read->rows.count; i++)
       STACK_EACH(at, read, read->rows.items[i].stack)
-        assert_true(read->stacks.items[at].frame < read->frames.count);
+    assert_true(read->stacks.items[at].frame < read->frames.count);
     recording_free(read);
     free(problem);
     *byte = original;

@@ -101,11 +101,13 @@ TEST(any_wrong_byte_is_refused_or_harmless) {
 
 TEST(any_wrong_number_in_format_1_is_refused_or_harmless) {
   static const char *const numbers[] = {
-      "0", "37", "127", "255", "-1", "500000000", "1152921504606846976", "9223372036854775807", "[]"};
+      "0", "37", "127", "255", "-1", "500000000", "1152921504606846976", "9223372036854775807",
+      "[]"};
   size_t size, accepted = 0, tried = 0;
   char *problem, *file;
-  assert_int_equal(
-      file_load(AT_FDCWD, "tests/fixtures/recording-1/tree/" RECORDING_1_FILE, INPUT_LIMIT, &file, &size), 0);
+  assert_int_equal(file_load(AT_FDCWD, "tests/fixtures/recording-1/tree/" RECORDING_1_FILE,
+                             INPUT_LIMIT, &file, &size),
+                   0);
   char *raw = gzip_unpack(file, size, &size, &problem), *json = must_format("%.*s", (int)size, raw);
   for (const char *at = json; (at = strpbrk(at, ":,[")) != NULL;) {
     size_t digits = strspn(++at, "0123456789");
