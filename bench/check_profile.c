@@ -1,25 +1,16 @@
 // check_profile FILE: fails if the run that gave this profile lost an event or took no samples.
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "src/base/files.h"
 #include "src/model/pprof.h"
-#include "src/outputs/blind_spots.h"
 
-static bool has_comment(const struct profile *profile, const char *wanted) {
-  ARRAY_EACH(comment, profile->comments)
-    if (strcmp(*comment, wanted) == 0)
-      return true;
-  return false;
-}
-
-static const char *fault_of(const struct profile *profile) {
-  if (!has_comment(profile, COMMENT_LOST_EVENTS "0"))
+static const char *fault_of(const struct recording *profile) {
+  if (recording_lost_events(profile) > 0)
     return "events were lost";
-  if (!has_comment(profile, COMMENT_UNFOLLOWED "0"))
+  if (recording_unfollowed_processes(profile) > 0)
     return "a process was not followed";
-  return profile_total(profile, ALLOC_OBJECTS) == 0 ? "nothing was sampled" : NULL;
+  return recording_total(profile, ALLOCATED).objects == 0 ? "nothing was sampled" : NULL;
 }
 
 int main(int argc, char **argv) {
@@ -29,7 +20,7 @@ int main(int argc, char **argv) {
     fputs("there is no profile to check\n", stderr);
     return 2;
   }
-  struct profile *profile = pprof_decode(data, size, &problem);
+  struct recording *profile = pprof_decode(data, size, &problem);
   const char *fault = profile == NULL ? problem : fault_of(profile);
   if (fault != NULL)
     fprintf(stderr, "%s\n", fault);

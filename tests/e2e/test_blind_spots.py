@@ -61,7 +61,7 @@ def test_the_overhead_of_small_blocks_is_not_taken_for_such_memory(stage, interv
         return any(reading["live_bytes"] >= held and reading["rss_bytes"] > 32 * blocks
                    for reading in result["memory"]) and result
 
-    wait_until((output / "recording.json.gz").exists, "a checkpoint")
+    wait_until((output / "recording.gz").exists, "a checkpoint")
     warnings = wait_until(measured, "a reading of the whole heap")["warnings"]
     assert "anonymous memory" not in " ".join(warnings) + stage.dump().text
 

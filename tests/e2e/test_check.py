@@ -73,7 +73,7 @@ def test_two_dumps_of_one_process_share_their_samples(tmp_path):
         return not sites["open_session"]["within_noise"] and sites
 
     with running(tmp_path / "out", compile_program("shop.c"), 600, 8, flags=["--socket", socket]):
-        wait_until((tmp_path / "out" / "recording.json.gz").exists, "a checkpoint")
+        wait_until((tmp_path / "out" / "recording.gz").exists, "a checkpoint")
         wait_until(lambda: Profile(dump("before")).under("open_session"), "the start-up to end")
         sites = wait_until(once_grown, "the leak to show")
     assert sites["load_catalog"]["change_bytes"] == 0

@@ -55,7 +55,7 @@ def test_lost_events_make_a_recording_incomplete_but_leave_the_history_of_a_bloc
     collector = stage.collector()
     host = stage.puppet()
     host.do("keep a 10 100")
-    wait_until((collector.output / "recording.json.gz").exists, "a checkpoint")
+    wait_until((collector.output / "recording.gz").exists, "a checkpoint")
     before = wait_until(lambda: "site_a" in by_name(now := report(collector.output)) and now,
                         "the blocks to be saved")
     collector.freeze()
@@ -191,7 +191,7 @@ def test_collect_starts_on_a_full_disk_and_writes_once_there_is_room(stage, befo
     assert sites(stage.dump()) == [100, 0, 0]
     for filler in disk.glob("filler*"):
         filler.unlink()
-    wait_until((disk / "out" / "recording.json.gz").exists, "a checkpoint")
+    wait_until((disk / "out" / "recording.gz").exists, "a checkpoint")
     assert sites(collector.stop()) == [100, 0, 0]
     if has_earlier:
         assert (disk / "out" / "earlier.1" / "exit.pb.gz").read_text() == "old\n"

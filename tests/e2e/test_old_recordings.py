@@ -15,10 +15,7 @@ FIXTURES = ROOT / "tests" / "fixtures" / "recording-1"
 # In `tree`, the release counts these blocks at exit, in ended children that only inherited them.
 ONLY_INHERITED, ONLY_INHERITED_BYTES = "handed_over", 3 * MIB
 
-charged_to_children = pytest.mark.xfail(strict=True, reason="ended children keep inherited blocks")
 each_recording = pytest.mark.parametrize("name", ["single", "tree", "jit", "unfinished"])
-each_exit = pytest.mark.parametrize(
-    "name", ["single", pytest.param("tree", marks=charged_to_children), "jit", "unfinished"])
 
 
 def then_and_now(name):
@@ -50,7 +47,7 @@ def test_the_peak_and_the_allocated_bytes_are_the_same(name):
     assert by_site(now, *amounts) == by_site(then, *amounts)
 
 
-@each_exit
+@each_recording
 def test_the_live_bytes_are_the_same_but_for_what_was_only_inherited(name, tmp_path):
     then, now = then_and_now(name)
     if name == "tree":
@@ -86,7 +83,7 @@ def test_the_run_and_its_processes_are_the_same(name):
         [*fields(item, *sizes).values()] for item in then["memory"])
 
 
-@each_exit
+@each_recording
 def test_the_stacks_at_exit_are_the_same(name):
     then = stacks((FIXTURES / name / "exit.folded").read_text())
     now = stacks(heapprof("report", FIXTURES / name, "--format", "folded").stdout)

@@ -93,9 +93,9 @@ def test_untouched_blocks_are_live_but_not_resident():
 def test_a_killed_group_leaves_a_recent_checkpoint(tmp_path):
     out = tmp_path / "out"
     with running(out, compile_program("shop.c"), 8, 16):
-        wait_until(lambda: (out / "recording.json.gz").exists()
+        wait_until(lambda: (out / "recording.gz").exists()
                    and report(out)["duration_seconds"] > 2, "a checkpoint")
-    assert os.listdir(out) == ["recording.json.gz"]
+    assert os.listdir(out) == ["recording.gz"]
     result = report(out)
     assert not result["finished"] and "unfinished" in result["warnings"][0]
     assert verdicts(result)["open_session"] == "growing"
@@ -128,7 +128,7 @@ def test_progress_goes_to_a_terminal_only():
     def slow_report(stderr):
         """The input comes late, so the work is long on any machine."""
         script = '(sleep 0.5; cat "$1") | "$0" report /dev/stdin'
-        return subprocess.run(["sh", "-c", script, HEAPPROF, many_stacks() / "recording.json.gz"],
+        return subprocess.run(["sh", "-c", script, HEAPPROF, many_stacks() / "recording.gz"],
                               stdout=subprocess.DEVNULL, stderr=stderr, check=True)
     assert slow_report(subprocess.PIPE).stderr == b""
     ours, theirs = pty.openpty()
@@ -160,8 +160,8 @@ BAD_FILES = {
 @pytest.mark.parametrize("kind", BAD_FILES)
 def test_a_bad_file_gets_its_cause(tmp_path, kind):
     spoil, cause = BAD_FILES[kind]
-    spoilt = spoil((leaky_shop() / "recording.json.gz").read_bytes())
-    (tmp_path / "recording.json.gz").write_bytes(spoilt)
+    spoilt = spoil((leaky_shop() / "recording.gz").read_bytes())
+    (tmp_path / "recording.gz").write_bytes(spoilt)
     result = heapprof("report", tmp_path, status=2)
     assert cause in result.stderr and result.stdout == ""
 

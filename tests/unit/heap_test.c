@@ -292,7 +292,8 @@ static const char *send_on_new_stack(struct world *world, uint32_t id, uint64_t 
   struct process *process = world->all[0].process;
   char name[WIRE_NAME_SIZE];
   snprintf(name, sizeof name, "%c", 'A' + id / 256 % 26);
-  define_stack(process, id, name);
+  if (!process->is_over_limit)
+    define_stack(process, id, name);
   struct wire_alloc record = {
       {WIRE_ALLOC, sizeof record, id}, ++world->time, world->time * 16, size};
   const char *problem = record_apply(process, &record.header);
