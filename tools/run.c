@@ -134,7 +134,7 @@ const struct command run_command = {
              "exit.pb.gz (what each process held at its end) and peak.pb.gz (the highest total).\n",
     .examples = "  heapprof run -- redis-server --port 7000\n"
                 "  heapprof run -i 4k -o out -- make -j8\n"
-                "  PYTHONMALLOC=malloc heapprof run -- python3 job.py\n",
+                "  heapprof run -- python3 job.py\n",
     .operands = 1,
     .needs = "a command to profile, as in: heapprof run -- ./server",
     .runs_program = true,

@@ -1,5 +1,6 @@
 """The parts of the suite that run whole programs."""
 
+import importlib.util
 import shlex
 import subprocess
 import sys
@@ -9,10 +10,12 @@ from pathlib import Path
 from figures import Figure
 from micro import setups_of
 from setups import (HEAPTRACK, JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN,
-                    TCMALLOC_SAMPLER, Cost, Job, wait_for_file)
+                    TCMALLOC_SAMPLER, Cost, Job, Setup, wait_for_file)
 from suite import Suite
 
 WORKLOADS = Path(__file__).resolve().parents[1] / "workloads"
+# Cachegrind counts as callgrind does, and sooner, since it keeps no call graph.
+CACHEGRIND = ["--tool=cachegrind", "--cache-sim=no"]
 
 PROFILERS = {
     "heapprof": (PLAIN.tracked(), PLAIN),
@@ -66,14 +69,40 @@ def jobs(suite: Suite, scale: float) -> dict[str, Job]:
 def program_instructions(suite: Suite) -> None:
     table = suite.table("Instructions added to whole programs, %")
     for name, job in jobs(suite, 0.3).items():
-        # Cachegrind counts as callgrind does, and sooner, since it keeps no call graph.
-        counts = suite.count_instructions(job, setups_of(PROFILERS),
-                                          ["--tool=cachegrind", "--cache-sim=no"])
+        counts = suite.count_instructions(job, setups_of(PROFILERS), CACHEGRIND)
         for column, (profiled, plain) in PROFILERS.items():
             table.put(name, column, (counts[profiled][0] / counts[plain][0] - 1) * 100)
     for name, limit in ("python3", 1.8), ("sqlite3", 0.6):
         suite.at_most(limit, f"Instructions added to {name}, %",
                       table.rows[name]["heapprof"].median)
+
+
+def python_instructions(suite: Suite) -> None:
+    """With the interpreter's own allocator. memray is measured if this Python can import it."""
+    script = [str(WORKLOADS / "round_trip.py"), "5000" if suite.smoke else "30000"]
+    peers = {"tracemalloc, 1 frame": ["-X", "tracemalloc=1"],
+             "tracemalloc, 25 frames": ["-X", "tracemalloc=25"]}
+    environment = {"PYTHONHASHSEED": "1"}
+    if (memray := importlib.util.find_spec("memray")) is not None:
+        environment["PYTHONPATH"] = str(Path(str(memray.origin)).parents[1])
+        peers["memray"] = ["-m", "memray", "run", "-q", "--no-compress"]
+        peers["memray, small objects too"] = [*peers["memray"], "--trace-python-allocators"]
+
+    def count(setup: Setup, flags: list[str], *arguments: str) -> Figure:
+        job = Job([sys.executable, "-s", *flags, *arguments], environment)
+        return suite.count_instructions(job, [setup], CACHEGRIND)[setup][0]
+
+    # Without the same run on no records, memray would be charged for importing itself.
+    def work(setup: Setup, flags: list[str]) -> Figure:
+        return count(setup, flags, *script) - count(setup, flags, script[0], "0")
+
+    table, plain = suite.table("Instructions added to Python's work, %"), work(PLAIN, [])
+    rows = [("heapprof", PLAIN.tracked(), []), ("--python off", PLAIN.tracked(python="off"), []),
+            *((name, PLAIN, flags) for name, flags in peers.items())]
+    for name, setup, flags in rows:
+        table.put(name, "added", (work(setup, flags) / plain - 1) * 100)
+    suite.at_most(5, "Instructions added to Python with its small objects, %",
+                  table.rows["heapprof"]["added"].median)
 
 
 def programs(suite: Suite) -> None:

@@ -41,7 +41,7 @@ const struct option_row option_table[] = {
    .choices = MAPPINGS_CHOICES, .setting = "HEAPPROF_MAPPINGS"},
   {FOR_RUN, "--seed", "N", "make the sampling repeatable",
    .setting = "HEAPPROF_SEED", .read = check_seed},
-  {FOR_RUN, "--jit", NULL, "have node, Java, .NET and Python name their generated code",
+  {FOR_RUN, "--jit", NULL, "have node, Java and .NET name their generated code",
    .flag = AT(host.jit)},
 
   {COLLECTORS, "--output", "DIR", "where profiles go (default: a new heapprof.NAME.PID)",

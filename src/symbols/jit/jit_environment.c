@@ -19,9 +19,9 @@ static void add_option(const char *name, const char *option) {
   free(value);
 }
 
-static void set_unless_chosen(const char *name, const char *alternative) {
+static void set_unless_chosen(const char *name, const char *alternative, const char *value) {
   if (!is_set(name) && !is_set(alternative))
-    setenv(name, "1", 1);
+    setenv(name, value, 1);
 }
 
 void jit_enable_in_environment(void) {
@@ -31,6 +31,7 @@ void jit_enable_in_environment(void) {
   // The unlocking option must come first of all, and an old JVM must not refuse to start.
   add_option("JAVA_TOOL_OPTIONS", "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions "
                                   "-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer");
-  set_unless_chosen("DOTNET_PerfMapEnabled", "COMPlus_PerfMapEnabled");
-  set_unless_chosen("PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT");
+  set_unless_chosen("DOTNET_PerfMapEnabled", "COMPlus_PerfMapEnabled", "1");
+  // .NET names only the methods that it compiles itself.
+  set_unless_chosen("DOTNET_ReadyToRun", "COMPlus_ReadyToRun", "0");
 }
