@@ -11,7 +11,8 @@ static size_t comfortable(size_t limit) {
 }
 
 static size_t samples_memory(const struct process *process) {
-  return process->samples.memory + process->rows.by_id.capacity * sizeof(struct site *);
+  return process->samples.memory + process->functions_memory +
+         (process->rows.by_id.capacity + process->functions.capacity) * sizeof(void *);
 }
 
 size_t process_memory(const struct process *process) {

@@ -1,5 +1,6 @@
 #include "src/heap/copy.h"
 
+#include <stdio.h>
 #include <sys/wait.h>
 
 #include "src/base/clock.h"
@@ -26,6 +27,16 @@ struct ending process_ending(const struct process *process) {
                            : (struct ending){ENDING_SIGNALLED, WTERMSIG(status)};
 }
 
+static void copy_python_gap(struct heap_copy *copy, const struct process *process) {
+  uint32_t version = process->blind.python_version;
+  char detail[32] = "3.8 or older";
+  if (version != 0)
+    snprintf(detail, sizeof detail, "%u.%u", version >> 24, version >> 16 & 0xff);
+  if (process->blind.python_gaps & WIRE_INTERPRETER_UNKNOWN)
+    recording_add_gap(copy->recording, &(struct gap){GAP_UNKNOWN_PYTHON, process->pid,
+                                                     process->owner, process->name, 1, detail});
+}
+
 static void copy_gaps(struct heap_copy *copy, const struct process *process, uint64_t now) {
   const struct blind_spots *blind = &process->blind;
   bool is_replaced = process->state == PROCESS_REPLACED;
@@ -42,6 +53,8 @@ static void copy_gaps(struct heap_copy *copy, const struct process *process, uin
       [GAP_OWN_ALLOCATOR] = blind->own_allocator && !process->forked,
       [GAP_NO_OUTBOX] = blind->without_outbox,
       [GAP_EARLIER_BLOCKS] = blind->is_attached,
+      [GAP_PYTHON_OBJECTS] = (blind->python_gaps & WIRE_INTERPRETER_NO_OBJECTS) != 0,
+      [GAP_PYTHON_NAMES] = (blind->python_gaps & WIRE_INTERPRETER_NAMES_FULL) != 0,
   };
   for (enum gap_reason reason = 0; reason < GAP_REASON_COUNT; reason++)
     if (counts[reason] > 0 || (reason == GAP_OWN_ALLOCATOR && blind->own_allocator))
@@ -49,6 +62,7 @@ static void copy_gaps(struct heap_copy *copy, const struct process *process, uin
                         &(struct gap){reason, process->pid, process->owner, process->name,
                                       (int64_t)min_u64(counts[reason], INT64_MAX),
                                       reason == GAP_DROPPED ? blind->dropped : NULL});
+  copy_python_gap(copy, process);
 }
 
 static void copy_gaps_of_all(struct heap_copy *copy) {

@@ -138,6 +138,11 @@ static void drop_stream_state(struct process *process) {
     code_release(&process->heap->tree, module->code);
   free(process->modules.items);
   memset(&process->modules, 0, sizeof process->modules);
+  ARRAY_EACH(function, process->functions)
+    code_release(&process->heap->tree, *function);
+  free(process->functions.items);
+  memset(&process->functions, 0, sizeof process->functions);
+  process->functions_memory = 0;
   sites_forget_ids(process);
 }
 

@@ -26,7 +26,8 @@ struct blind_spots {
   uint64_t unfollowed; // forked children that could not connect
   bool out_of_date;    // events are missing, and no replay has yet made up for them
   bool own_allocator, without_outbox, is_attached;
-  const char *dropped; // why the collector stopped listening; a string literal
+  uint32_t python_gaps, python_version; // as in wire_interpreter
+  const char *dropped;                  // why the collector stopped listening; a string literal
 };
 
 struct process {
@@ -54,6 +55,8 @@ struct process {
   uint64_t clock; // the latest time in it
   bool replaying;
   ARRAY(struct loaded_module) modules; // by id, less one
+  ARRAY(struct code *) functions;      // of scripts, by id
+  size_t functions_memory;
   struct code *generated_code;
   bool jit_finished;
 

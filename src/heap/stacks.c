@@ -1,13 +1,19 @@
 #include "src/heap/stacks.h"
 
+#include <string.h>
+
 #include "src/common/hash.h"
 
 static uint64_t code_hash(const struct code *code) {
+  if (code->kind == FRAME_INTERPRETED)
+    return hash_mix(hash_bytes(code->names, code->size));
   return hash_mix(hash_add(hash_add((uintptr_t)code->names, code->elf_start), code->size));
 }
 
 static bool same_code(const void *item, const void *key) {
   const struct code *a = item, *b = key;
+  if (a->kind == FRAME_INTERPRETED && b->kind == FRAME_INTERPRETED)
+    return a->size == b->size && memcmp(a->names, b->names, a->size) == 0;
   return a->names == b->names && a->elf_start == b->elf_start && a->size == b->size;
 }
 

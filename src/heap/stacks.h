@@ -7,11 +7,13 @@
 #include "src/base/map.h"
 #include "src/model/recording.h"
 
-// A binary, or all the generated code of one process.
+// A binary, all the generated code of one process, or one function of a script.
 struct code {
   size_t references;
   enum frame_kind kind;
-  void *names; // what names its addresses: a `struct binary` or a `struct jit_names`
+  // What names its addresses: a `struct binary`, a `struct jit_names`, or the `size` bytes of a
+  // function's name and file, each ending with NUL.
+  void *names;
   void (*release_names)(void *names);
   uint64_t elf_start, size;
   bool is_executable;
@@ -24,7 +26,7 @@ enum { CALL_HOLE, CALL_OTHER_STACKS };
 struct heap_call {
   struct heap_call *caller;
   struct code *code;
-  uint64_t address; // ELF address in a binary; run-time address in generated code
+  uint64_t address; // ELF address in a binary; run-time address in generated code; a line
   uint32_t references;
   bool has_generated_code; // here or in a caller
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "src/heap/ownership.h"
+#include "src/ingest/script_records.h"
 #include "src/symbols/binaries.h"
 #include "src/symbols/jit/jit_names.h"
 
@@ -22,6 +23,7 @@ static const uint16_t smallest_sizes[] = {
     [WIRE_RESTORE] = sizeof(struct wire_alloc),
     [WIRE_FREE] = sizeof(struct wire_free),
     [WIRE_LOSS] = sizeof(struct wire_status),
+    [WIRE_INTERPRETER] = sizeof(struct wire_interpreter),
 };
 
 const char *hello_check(const struct wire_hello *hello) {
@@ -120,6 +122,8 @@ static void inherit_generated_code(struct process *process) {
 }
 
 static bool frame_is_sound(const struct process *process, uint64_t address, uint16_t module_id) {
+  if (address & WIRE_SCRIPT_BIT)
+    return module_id == 0 && script_frame_is_sound(process, address);
   if (module_id == 0 || module_id > process->modules.count)
     return module_id == 0;
   const struct loaded_module *module = &process->modules.items[module_id - 1];
@@ -129,6 +133,8 @@ static bool frame_is_sound(const struct process *process, uint64_t address, uint
 static struct heap_call *add_call(struct process *process, struct heap_call *caller,
                                   uint64_t address, uint16_t module_id) {
   struct heap_call_tree *tree = &process->heap->tree;
+  if (address & WIRE_SCRIPT_BIT)
+    return script_add_call(process, caller, address);
   if (module_id == 0)
     return call_get(tree, caller, generated_code_of(process, MOST_JIT_ANCESTORS), address);
   const struct loaded_module *module = &process->modules.items[module_id - 1];
@@ -166,7 +172,8 @@ static const char *apply_alloc(struct process *process, const struct wire_alloc 
   struct site *site = site_of_id(&process->rows, record->header.id);
   if (site == NULL || record->address == 0 || record->size >= WIRE_MAX_BLOCK)
     return malformed;
-  ownership_add(process, site, ROW_HEAP, record, record->header.type != WIRE_ALLOC);
+  enum row_kind kind = site->entry == WIRE_ENTRY_PYTHON_OBJECT ? ROW_POOL : ROW_HEAP;
+  ownership_add(process, site, kind, record, record->header.type != WIRE_ALLOC);
   process->heap->events++;
   return NULL;
 }
@@ -196,6 +203,13 @@ const char *record_apply(struct process *process, const struct wire_header *reco
     break;
   case WIRE_MODULE:
     return apply_module(process, (const struct wire_module *)record);
+  case WIRE_FUNCTION:
+    problem =
+        script_apply_function(process, (const struct wire_function *)record) ? NULL : malformed;
+    break;
+  case WIRE_INTERPRETER:
+    script_apply_interpreter(process, (const struct wire_interpreter *)record);
+    return NULL;
   case WIRE_REPLAY_BEGIN:
     inherit_generated_code(process);
     __attribute__((fallthrough));

@@ -81,6 +81,9 @@ enum gap_reason {
   GAP_NO_OUTBOX,
   GAP_SHARED_PEAK,    // the peak is that of all users, of whom this recording shows one
   GAP_EARLIER_BLOCKS, // blocks from before the attach are unknown
+  GAP_UNKNOWN_PYTHON, // no frames and no small objects; `detail` names the version
+  GAP_PYTHON_OBJECTS, // small objects have bypassed the hooks
+  GAP_PYTHON_NAMES,   // it ran more functions than can be named
   GAP_REASON_COUNT,
 };
 

@@ -88,6 +88,7 @@ void recording_add_gap(struct recording *recording, const struct gap *gap);
 uint32_t recording_add_placeholder(struct recording *recording, const char *name);
 #define OTHER_STACKS_FRAME "[smaller stacks]"
 #define HOLE_FRAME "[frames left out]"
+#define UNNAMED_SCRIPT_FRAME "[Python function]"
 
 // The stack of that one frame.
 uint32_t recording_other_stacks(struct recording *recording);

@@ -85,10 +85,19 @@ static uint32_t name_generated(struct naming *naming, const struct heap_call *ca
                                                            .lines = &line});
 }
 
+static uint32_t name_in_script(struct naming *naming, const struct heap_call *call) {
+  const char *name = call->code->names;
+  struct source_line line = {name, name, name + strlen(name) + 1, (int)call->address};
+  return recording_add_frame(
+      naming->into, &(struct frame){.kind = FRAME_INTERPRETED, .line_count = 1, .lines = &line});
+}
+
 static uint32_t name_frame(struct naming *naming, const struct heap_call *call, uint64_t time) {
   if (call->code == NULL)
     return recording_add_placeholder(naming->into,
                                      call->address == CALL_HOLE ? HOLE_FRAME : OTHER_STACKS_FRAME);
+  if (call->code->kind == FRAME_INTERPRETED)
+    return name_in_script(naming, call);
   return call->code->kind == FRAME_JIT ? name_generated(naming, call, time)
                                        : name_in_binary(naming, call);
 }

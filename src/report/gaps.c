@@ -51,6 +51,16 @@ static char *about_process(const struct gap *gap) {
                           "after closing its socket would go unnoticed.");
   case GAP_EARLIER_BLOCKS:
     return must_copy_text("was already running, so the blocks that it had by then are unknown.");
+  case GAP_UNKNOWN_PYTHON:
+    return must_format("runs a build of Python (%s) that this heapprof cannot read, so it has "
+                       "native frames only. PYTHONMALLOC=malloc shows its small objects.",
+                       gap->detail);
+  case GAP_PYTHON_OBJECTS:
+    return must_copy_text("has replaced Python's allocator, so some of its small objects are "
+                          "missing, and some that it freed may be shown.");
+  case GAP_PYTHON_NAMES:
+    return must_copy_text("ran more Python functions than can be named. The later ones are "
+                          "shown as " UNNAMED_SCRIPT_FRAME ".");
   default:
     return NULL;
   }

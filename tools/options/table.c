@@ -39,6 +39,8 @@ const struct option_row option_table[] = {
    .choices = TRANSPORT_CHOICES, .setting = "HEAPPROF_TRANSPORT"},
   {FOR_RUN, "--mappings", NULL, "record anonymous mappings and thread stacks too (on)",
    .choices = MAPPINGS_CHOICES, .setting = "HEAPPROF_MAPPINGS"},
+  {FOR_RUN, "--python", NULL, "record Python's frames and small objects (on)",
+   .choices = PYTHON_CHOICES, .setting = "HEAPPROF_PYTHON"},
   {FOR_RUN, "--seed", "N", "make the sampling repeatable",
    .setting = "HEAPPROF_SEED", .read = check_seed},
   {FOR_RUN, "--jit", NULL, "have node, Java and .NET name their generated code",

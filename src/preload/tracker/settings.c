@@ -77,7 +77,6 @@ void settings_read(struct settings *settings) {
   settings->mappings =
       read_choice("HEAPPROF_MAPPINGS", MAPPINGS_CHOICES, "is not on or off; using on.") == 0;
   settings->python =
-      startup_variable("HEAPPROF_PYTHON") != NULL &&
       read_choice("HEAPPROF_PYTHON", PYTHON_CHOICES, "is not on or off; using on.") == 0;
 
   const char *seed = startup_variable("HEAPPROF_SEED");
