@@ -10,13 +10,12 @@
 struct finding finding_of_growth(const struct period *period, const struct growth *growth,
                                  struct change change) {
   const struct axis *axis = &period->axis;
-  double until = axis_seconds(axis, growth->until);
-  double seconds = until - axis_seconds(axis, growth->from);
-  struct finding finding = {.from = axis_seconds(axis, growth->from - growth->age),
-                            .until = until,
-                            .went_idle = growth->until < period->last};
+  struct finding finding = {.from = axis_seconds(axis, growth->from),
+                            .until = axis_seconds(axis, growth->end),
+                            .went_idle = growth->end < period->last};
+  double seconds = axis_seconds(axis, growth->until) - finding.from;
   // Survivors are known only once they have aged, but were born at that rate up to the end.
-  double scale = (until - finding.from) / seconds, moved = change.gained + change.lost;
+  double scale = (finding.until - finding.from) / seconds, moved = change.gained + change.lost;
   finding.grown = (struct estimate){llround(change.bytes * scale), change.variance * scale * scale};
   finding.rate =
       (struct rate){change.bytes / seconds,
@@ -196,7 +195,7 @@ struct finding finding_of_suspect(const struct recording *recording, const struc
     tally_add(&processes, row_process(recording, leaf->row), change.bytes);
     if (change.gained > 0)
       ARRAY_ADD(rows, (struct grown_row){leaf->row, change.bytes});
-    before_exit += leaf_change(leaf, &(struct growth){.from = -1, .until = period->last}).bytes;
+    before_exit += batches_change(&leaf->batches, -1, period->last).bytes;
     at_exit += (double)leaf->row->amounts[LIVE].bytes;
   }
   whole.bytes = whole.gained - whole.lost;

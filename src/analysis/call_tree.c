@@ -27,7 +27,6 @@ struct leaf *leaf_new(const struct recording *recording, const struct row *row,
       continue;
     ARRAY_ADD(leaf->batches, batch);
     leaf->samples += batch.bytes / noise;
-    leaf->freed += batch.died < axis->last - 1 ? batch.bytes / noise : 0;
   }
   return leaf;
 }
@@ -42,8 +41,7 @@ void leaves_free(leaf_list *leaves) {
 }
 
 struct change leaf_change(const struct leaf *leaf, const struct growth *growth) {
-  return batches_change(leaf->batches.items, leaf->batches.count, growth->age, growth->from,
-                        growth->until);
+  return growth_change(growth, &leaf->batches);
 }
 
 void leaves_gather(struct leaf *const *leaves, size_t count, batch_list *batches) {

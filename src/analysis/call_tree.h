@@ -10,12 +10,12 @@
 struct leaf {
   const struct row *row;
   struct path path;
-  batch_list batches;    // those that were live at some point
-  double samples, freed; // in the batches, and in those of them that died
-  double allocated;      // samples in all, however brief
-  double error_share;    // of their variance; the rest only keeps a few blocks from being proof
-  bool is_taken;         // by a finding
-  bool is_noisy;         // it is on a path that turns over without growing
+  batch_list batches; // those that were live at some point
+  double samples;     // in the batches
+  double allocated;   // samples in all, however brief
+  double error_share; // of their variance; the rest only keeps a few blocks from being proof
+  bool is_taken;      // by a finding
+  bool is_settled;    // it is on a path that has shown itself to be bounded
 };
 
 typedef ARRAY(struct leaf *) leaf_list;

@@ -27,13 +27,12 @@ struct batch batch_of(const struct axis *axis, int64_t start, const struct cohor
                                       : axis_point_after(axis, (int64_t)(start + cohort->died))};
 }
 
-void curve_init(struct curve *curve, const batch_list *batches, int age) {
-  *curve = (struct curve){.batches = batches, .age = age};
+void curve_init(struct curve *curve, const batch_list *batches) {
+  *curve = (struct curve){.batches = batches};
   ARRAY_EACH(batch, *batches) {
-    int from = batch->born + age;
-    if (from >= MAX_POINTS || from >= batch->died)
+    if (batch->born >= batch->died)
       continue;
-    curve->bytes[from] += batch->bytes;
+    curve->bytes[batch->born] += batch->bytes;
     if (batch->died != NEVER)
       curve->bytes[batch->died] -= batch->bytes;
   }
@@ -41,29 +40,35 @@ void curve_init(struct curve *curve, const batch_list *batches, int age) {
     curve->bytes[point] += curve->bytes[point - 1];
 }
 
-struct change batches_change(const struct batch *batches, size_t count, int age, int from, int to) {
+struct change batches_change(const batch_list *batches, int from, int to) {
   struct change change = {0};
-  for (size_t i = 0; i < count; i++) {
-    const struct batch *batch = &batches[i];
-    int counted = batch->born + age;
-    bool before = counted <= from && from < batch->died, after = counted <= to && to < batch->died;
-    if (before == after)
-      continue;
-    change.variance += batch->variance;
-    change.gained += after ? batch->bytes : 0;
-    change.lost += before ? batch->bytes : 0;
-    change.lost_variance += before ? batch->variance : 0;
-  }
-  change.bytes = change.gained - change.lost;
+  ARRAY_EACH(batch, *batches)
+    change_add(&change, *batch, from, to);
   return change;
 }
 
 struct change curve_change(const struct curve *curve, int from, int to) {
   if (curve->batches != NULL)
-    return batches_change(curve->batches->items, curve->batches->count, curve->age, from, to);
+    return batches_change(curve->batches, from, to);
   double bytes = curve->bytes[to] - curve->bytes[from];
   return (struct change){bytes, curve->variance[from] + curve->variance[to], fmax(bytes, 0),
                          fmax(-bytes, 0), 0};
+}
+
+double curve_turnover(const struct curve *curve, int from, int to) {
+  double steps[MAX_POINTS] = {0}, variance = 0, highest = 0;
+  for (size_t i = 0; curve->batches != NULL && i < curve->batches->count; i++) {
+    const struct batch *batch = &curve->batches->items[i];
+    if (batch->born < batch->died && batch->died <= to) {
+      steps[batch->born] += batch->variance;
+      steps[batch->died] -= batch->variance;
+    }
+  }
+  for (int point = 0; point < to; point++) {
+    variance += steps[point];
+    highest = point >= from ? fmax(highest, variance) : 0;
+  }
+  return highest;
 }
 
 double curve_largest_fall(const struct curve *curve, int from, int to, int sign) {

@@ -30,15 +30,13 @@ typedef ARRAY(struct batch) batch_list;
 // What `cohort`, of a process that began at `start`, is on the axis.
 struct batch batch_of(const struct axis *axis, int64_t start, const struct cohort *cohort);
 
-// Either made from batches, of which it counts those that are at least `age` points old, or else
-// filled in with readings, each with its own `variance`.
+// Either made from batches, or else filled in with readings, each with its own `variance`.
 struct curve {
   const batch_list *batches;
-  int age;
   double bytes[MAX_POINTS], variance[MAX_POINTS];
 };
 
-void curve_init(struct curve *curve, const batch_list *batches, int age);
+void curve_init(struct curve *curve, const batch_list *batches);
 
 // Blocks that are live at both points cancel exactly, and add no variance.
 struct change {
@@ -47,7 +45,24 @@ struct change {
 };
 
 struct change curve_change(const struct curve *curve, int from, int to);
-struct change batches_change(const struct batch *batches, size_t count, int age, int from, int to);
+
+static inline void change_add(struct change *change, struct batch batch, int from, int to) {
+  bool before = batch.born <= from && from < batch.died,
+       after = batch.born <= to && to < batch.died;
+  if (before == after)
+    return;
+  change->bytes += after ? batch.bytes : -batch.bytes;
+  change->variance += batch.variance;
+  change->gained += after ? batch.bytes : 0;
+  change->lost += before ? batch.bytes : 0;
+  change->lost_variance += before ? batch.variance : 0;
+}
+
+// `from` is -1 for all that is live at `to`.
+struct change batches_change(const batch_list *batches, int from, int to);
+
+// The highest variance, at any point of the stretch, of the blocks that died by its end.
+double curve_turnover(const struct curve *curve, int from, int to);
 
 // The largest fall between two points of the stretch; with `sign` -1, the largest rise.
 double curve_largest_fall(const struct curve *curve, int from, int to, int sign);

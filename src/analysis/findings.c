@@ -57,7 +57,7 @@ static double fall_of_unknown_blocks(const void *context, const leaf_list *leave
                                      const struct growth *growth) {
   const struct judge *judge = context;
   const struct recorded_process *processes = judge->recording->processes.items;
-  struct growth plain = {.from = growth->from, .until = growth->until};
+  struct growth plain = {.from = growth->from, .until = growth->end};
   if (!row_is_heap(leaves->items[0]->row))
     return 0;
   struct map rises = {0};
@@ -133,7 +133,7 @@ static void search_group(struct judge *judge, const leaf_list *leaves) {
   for (size_t i = 0; i < leaves->count && judge->group->processes.count > 1;) {
     uint32_t process = leaves->items[i]->row->process;
     for (some.count = 0; i < leaves->count && leaves->items[i]->row->process == process; i++) {
-      leaves->items[i]->is_noisy = false;
+      leaves->items[i]->is_settled = false;
       ARRAY_ADD(some, leaves->items[i]);
     }
     search_leaves(judge, &some);
@@ -177,7 +177,7 @@ static void judge_group(struct judge *judge, const struct group *group) {
   judge->group = group;
   period_init(&judge->period, group->axis, group->observed_from, group->ended, &all);
   int last = judge->period.last;
-  judge->held = fmax(batches_change(all.items, all.count, 0, -1, last).bytes, rss.bytes[last]);
+  judge->held = fmax(batches_change(&all, -1, last).bytes, rss.bytes[last]);
   for (size_t kind = 0; kind < ROW_KIND_COUNT; kind++) {
     search_group(judge, &trees[kind]);
     leaves_free(&trees[kind]);

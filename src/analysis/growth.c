@@ -2,112 +2,59 @@
 
 #include <math.h>
 
-// The first of these parts of a run is its start-up, and growth must last for one of them.
-enum { PARTS = 8 };
-// In a long run, a minute is enough.
+// Growth must last as long as start-up may; but in a long run, this is enough.
 #define LONG_ENOUGH (60 * (int64_t)SECOND)
 
-// Where a process began to free much and to allocate next to nothing, in its last quarter.
-static int start_of_cleanup(const double *kept, const double *released, int last) {
-  int start = last;
-  double best = 0;
-  for (int point = last - 1; point >= last - last / 4; point--) {
-    double score = (released[last] - released[point]) - PARTS * (kept[last] - kept[point]);
-    start = score > best ? point : start;
-    best = fmax(best, score);
-  }
-  return start;
-}
-
-static double pace(const double *sums, int from, int to) {
-  return to > from ? (sums[to] - sums[from]) / (to - from) : 0;
-}
-
-// The knee after which allocating and freeing both fell to a tenth. A program that has loaded its
-// tables and begins to serve allocates less, but frees more.
-static int start_of_idling(const double *allocated, const double *freed, int first, int last) {
-  int knee = first;
-  double mean = pace(allocated, first, last);
-  for (int point = first; point <= last; point++)
-    if (allocated[point] - mean * point > allocated[knee] - mean * knee)
-      knee = point;
-  double busy = pace(allocated, first, knee);
-  bool idles = pace(allocated, knee, last) < busy / 10 &&
-               pace(freed, knee, last) <= fmax(pace(freed, first, knee), busy / 10) / 10;
-  return idles ? knee : last;
-}
-
-void period_init(struct period *period, struct axis axis, int64_t observed_from, bool ended,
-                 const batch_list *all) {
-  *period = (struct period){.axis = axis, .last = axis.last, .ended = ended};
-  period->observed = (int)fmin(axis_point_after(&axis, observed_from), axis.last);
-  double allocated[MAX_POINTS] = {0}, kept[MAX_POINTS] = {0}, released[MAX_POINTS] = {0};
-  ARRAY_EACH(batch, *all) {
-    double lasting = batch->born < batch->died ? batch->bytes : 0;
-    if (batch->born != NEVER) {
-      allocated[batch->born] += batch->bytes;
-      kept[batch->born] += lasting;
-    }
-    if (batch->died != NEVER) {
-      period->freed[batch->died] += batch->bytes;
-      released[batch->died] += lasting;
-    }
-  }
-  for (int point = 1; point <= axis.last; point++) {
-    allocated[point] += allocated[point - 1];
-    kept[point] += kept[point - 1];
-    released[point] += released[point - 1];
-    period->freed[point] += period->freed[point - 1];
-  }
-  if (ended)
-    period->last = start_of_cleanup(kept, released, axis.last);
-  period->busy = start_of_idling(allocated, period->freed, period->last / PARTS, period->last);
-}
-
-// A stretch of a curve under test, with the ends of its thirds.
+// A stretch of a curve under test, with the starts of its thirds.
 struct window {
   const struct period *period;
   const struct curve *curve;
-  int settled; // the end of start-up
   int from, second, third, to;
 };
 
-static struct window window_of(const struct period *period, const struct curve *curve, int settled,
-                               int from, int to) {
+static struct window window_of(const struct period *period, const struct curve *curve, int from,
+                               int to) {
   int part = (to - from + 1) / 3;
-  return (struct window){period, curve, settled, from, from + part, to - part, to};
+  return (struct window){period, curve, from, from + part, to - part, to};
 }
 
-static bool moves_in_each_third(const struct window *window, int sign) {
+static bool is_worth(double bytes, double variance, double samples) {
+  return bytes > 0 && bytes * bytes >= samples * variance;
+}
+
+static double samples_in(const struct batch *batch) {
+  return (double)batch->bytes * batch->bytes / batch->variance;
+}
+
+// Whether the first two thirds each have this much of the window's pace, and the last that much.
+static bool keeps_pace(const struct window *window, double early, double late) {
   const double *bytes = window->curve->bytes;
-  return sign * (bytes[window->second] - bytes[window->from]) > 0 &&
-         sign * (bytes[window->third] - bytes[window->second]) > 0 &&
-         sign * (bytes[window->to] - bytes[window->third]) > 0;
+  double whole = pace(bytes, window->from, window->to);
+  return pace(bytes, window->from, window->second) / whole > early &&
+         pace(bytes, window->second, window->third) / whole > early &&
+         pace(bytes, window->third, window->to) / whole > late;
 }
 
-static bool is_worth(struct change change, double samples) {
-  return change.bytes * change.bytes >= samples * change.variance;
+static bool covers_half(const struct window *window) {
+  return 2 * (window->to - window->from) >= window->to - window->period->settled;
 }
 
 // What the last third would gain at the pace of the time from `since` up to it. Where the load
-// fell, the pace is that for each byte freed.
+// fell, that is the pace for each unit of work.
 static double expected_gain(const struct window *window, int since) {
-  const double *bytes = window->curve->bytes, *freed = window->period->freed;
-  int age = window->curve->age;
-  double share = (double)(window->to - window->third) / (window->third - since);
-  double work = freed[window->third - age] - freed[since - age];
-  if (work > 0 && since - age >= window->period->observed)
-    share = fmin(share, (freed[window->to - age] - freed[window->third - age]) / work);
-  return share * (bytes[window->third] - bytes[since]);
+  const double *work = window->period->work;
+  double before = pace(work, since, window->third), now = pace(work, window->third, window->to);
+  return pace(window->curve->bytes, since, window->third) * (window->to - window->third) *
+         (now < before ? now / before : 1);
 }
 
 static bool fades(const struct window *window, struct change whole, struct change last) {
   double within = expected_gain(window, window->from);
   // A leak that goes on after a much faster warm-up has to prove its own pace.
-  if (2 * (window->to - window->from) >= window->to - window->settled &&
-      is_worth(whole, AMPLE_SAMPLES) && last.bytes >= 0.75 * within)
+  if (covers_half(window) && is_worth(whole.bytes, whole.variance, AMPLE_SAMPLES) &&
+      last.bytes >= 0.75 * within)
     return false;
-  return last.bytes < fmax(within, expected_gain(window, window->settled)) / 3;
+  return last.bytes < fmax(within, expected_gain(window, window->period->settled)) / 3;
 }
 
 // Before the collector came, even a cache seems only to have gained. What it did since tells.
@@ -115,117 +62,213 @@ static enum trend trend_since_observed(const struct window *window) {
   int observed = window->period->observed;
   if (observed <= window->from)
     return GROWS;
-  struct change seen = curve_change(window->curve, observed - 1, window->to);
+  struct change seen = curve_change(window->curve, (int)fmin(observed - 1, window->to), window->to);
   if (seen.lost > seen.gained / 4)
     return LEVEL;
-  bool is_long = 2 * (window->to - window->from) >= window->to - window->settled;
-  return is_long && seen.bytes > 0 && is_worth(seen, HINT_SAMPLES - 1.5) ? GROWS : MAY_GROW;
+  return covers_half(window) && is_worth(seen.bytes, seen.variance, 2.5) ? GROWS : MAY_GROW;
 }
 
-static enum trend trend_of(const struct window *window, double largest_fall) {
+// The mean lifetime of the blocks that died in a stretch, if they all lived about that long; or 0.
+static double wait_in_queue(const batch_list *batches, int from, int to) {
+  double samples = 0, sum = 0, squares = 0;
+  ARRAY_EACH(batch, *batches) {
+    double weight = batch->died > from && batch->died <= to ? samples_in(batch) : 0;
+    double wait = batch->died - batch->born;
+    samples += weight;
+    sum += weight * wait;
+    squares += weight * wait * wait;
+  }
+  bool are_alike = squares * samples <= sum * sum * (1 + 1.0 / 16);
+  return samples >= 2 && are_alike ? sum / samples : 0;
+}
+
+// The level of a queue is as noisy as a cache's, but the wait in it is not. In a backlog that keeps
+// lengthening, and by more than a falling load explains.
+static bool is_backlog(const struct window *window) {
+  const batch_list *batches = window->curve->batches;
+  const double *work = window->period->work;
+  if (batches == NULL || window->from != window->period->settled)
+    return false;
+  double before = wait_in_queue(batches, window->second, window->third);
+  double now = wait_in_queue(batches, window->third, window->to);
+  double slowdown =
+      pace(work, window->second, window->third) / pace(work, window->third, window->to);
+  struct change whole = curve_change(window->curve, window->from, window->to);
+  return before > 0 && now - 1 >= 1.15 * before * fmax(slowdown, 1) &&
+         is_worth(whole.bytes, whole.variance, PROOF_SAMPLES);
+}
+
+static enum trend trend_of(const struct window *window, double largest_fall, enum proof proof) {
   const struct curve *curve = window->curve;
   double rise = curve->bytes[window->to] - curve->bytes[window->from];
-  if (rise <= 2 * largest_fall || !moves_in_each_third(window, 1))
+  if (rise > largest_fall && proof == PROOF_USUAL && is_backlog(window))
+    return trend_since_observed(window);
+  if (rise <= 2 * largest_fall ||
+      !(proof == PROOF_STRICT ? keeps_pace(window, 0.75, 0.75) : keeps_pace(window, 1 / 3.0, 0)))
     return LEVEL;
   struct change whole = curve_change(curve, window->from, window->to);
-  if (!is_worth(whole, HINT_SAMPLES))
-    return LEVEL;
-  // In a full cache, the blocks that come are as many as those that go, give or take chance.
+  struct change half = curve_change(curve, (window->from + window->to) / 2, window->to);
   struct change last = curve_change(curve, window->third, window->to);
-  if (!is_worth((struct change){.bytes = last.bytes, .variance = 2 * last.lost_variance},
-                HINT_SAMPLES))
+  // In a full cache, the blocks that come are as many as those that go, give or take chance.
+  if (!is_worth(whole.bytes, whole.variance, HINT_SAMPLES) ||
+      !is_worth(half.bytes, 2 * half.lost_variance, PROOF_SAMPLES) ||
+      !is_worth(last.bytes, 2 * last.lost_variance, HINT_SAMPLES))
     return LEVEL;
   enum trend most = trend_since_observed(window);
-  if (fades(window, whole, last))
-    return most > LEVEL && last.bytes > rise / 10 ? MAY_GROW : LEVEL;
-  return is_worth(whole, PROOF_SAMPLES) || most == LEVEL ? most : MAY_GROW;
+  if (most == LEVEL || fades(window, whole, last))
+    return most != LEVEL && keeps_pace(window, 0, 1 / 3.0) ? MAY_GROW : LEVEL;
+  double noise = whole.variance + curve_turnover(curve, window->period->settled, window->to);
+  return is_worth(rise, noise, proof == PROOF_STRICT ? AMPLE_SAMPLES : PROOF_SAMPLES) ? most
+                                                                                      : MAY_GROW;
 }
 
-// The point from which the rise up to `to` stands out most, which is where a steady one began.
-// Start-up counts only if it was no faster.
+// The point from which the rise stands out most, which is where a steady one began. Time before the
+// window counts only if it was no faster, as a start-up would be.
 static int start_of_rise(const struct window *window) {
   const double *bytes = window->curve->bytes;
-  int best = window->from, to = window->to, earliest = window->curve->age;
-  if (pace(bytes, earliest, window->settled) > 2 * pace(bytes, window->from, to))
-    earliest = window->settled;
-  for (int point = earliest; point <= window->second; point++) {
-    bool is_faster = point < window->from &&
-                     pace(bytes, point, window->from) > 2 * pace(bytes, window->from, to);
-    if (!is_faster &&
+  int best = window->from, to = window->to;
+  double fastest = 2 * pace(bytes, window->from, to);
+  int earliest = pace(bytes, 0, window->period->settled) > fastest ? window->period->settled : 0;
+  for (int point = earliest; point <= window->second; point++)
+    if (pace(bytes, point, window->from) <= fastest &&
         pace(bytes, point, to) * sqrt(to - point) > pace(bytes, best, to) * sqrt(to - best))
       best = point;
-  }
   return best;
 }
 
-static struct growth growth_until(const struct period *period, const struct curve *curve, int to) {
+// Tries windows that end at `to`, each half as long as the one before.
+static struct growth growth_until(const struct period *period, const struct curve *curve, int to,
+                                  enum proof proof) {
   struct growth best = {.trend = LEVEL};
-  int part = period->last / PARTS, settled = curve->age + part;
-  if (to - settled < 3 || curve->bytes[to] <= 0)
+  if (to - period->settled < 3 || curve->bytes[to] <= 0)
     return best;
-  double largest_fall = curve_largest_fall(curve, settled, to, 1);
-  for (int length = period->last; length >= 3 && best.trend != GROWS; length /= 2) {
-    struct window window = window_of(period, curve, settled, (int)fmax(to - length, settled), to);
-    enum trend trend = trend_of(&window, largest_fall);
+  double largest_fall = curve_largest_fall(curve, period->settled, to, 1);
+  for (int length = to; length >= 3 && best.trend != GROWS; length /= 2) {
+    struct window window = window_of(period, curve, (int)fmax(to - length, period->settled), to);
+    enum trend trend = trend_of(&window, largest_fall, proof);
     int span = to - window.from;
-    if (span < part && span < LONG_ENOUGH / period->axis.tick && trend == GROWS)
+    if (trend == GROWS && span < period->settled && span < LONG_ENOUGH / period->axis.tick)
       trend = MAY_GROW;
-    // What stopped is of interest only if it is proven, and still held.
-    if (to < period->last && (trend != GROWS || 2 * curve->bytes[period->last] <
-                                                    curve->bytes[window.from] + curve->bytes[to]))
-      continue;
     if (trend > best.trend)
-      best = (struct growth){trend, start_of_rise(&window), to, curve->age, {.bytes = 0}};
+      best =
+          (struct growth){.trend = trend, .from = start_of_rise(&window), .until = to, .end = to};
   }
   if (best.trend != LEVEL)
     best.change = curve_change(curve, best.from, to);
   return best;
 }
 
-struct growth growth_of_curve(const struct period *period, const struct curve *curve) {
-  if (period->busy < period->last) {
-    struct growth stopped = growth_until(period, curve, period->busy);
-    // A slow leak in a quiet program may have begun before a busy spell and outlasted it.
-    if (stopped.trend == GROWS && pace(curve->bytes, period->busy, period->last) <
-                                      pace(curve->bytes, stopped.from, period->busy) / 3)
-      return stopped;
-  }
-  return growth_until(period, curve, period->last);
-}
-
-// The age by which nearly all had died that did, each counted by its bytes and its time.
-static int age_of_survivors(const struct period *period, const batch_list *batches) {
-  double by_age[MAX_POINTS] = {0}, total = 0;
+// In work, the age by which nearly all had died that did, each counted by its bytes and its time.
+static double age_of_survivors(const struct period *period, const batch_list *batches, int end) {
+  double by_age[MAX_POINTS] = {0}, total = 0, seen = 0;
   ARRAY_EACH(batch, *batches) {
-    if (batch->died > period->last)
+    if (batch->died > end)
       continue;
-    int age = batch->died - batch->born;
-    by_age[age] += (double)batch->bytes * age;
-    total += (double)batch->bytes * age;
+    double weight = (double)batch->bytes * (batch->died - batch->born);
+    by_age[(int)ceil(period->work[batch->died] - period->work[batch->born])] += weight;
+    total += weight;
   }
   int age = 0;
-  for (double seen = 0; seen < 0.95 * total && age < period->last / 3;)
-    seen += by_age[++age];
-  return age;
+  while ((seen += by_age[age]) < 0.99 * total && age < period->work[end] * .4)
+    age++;
+  return total > 0 && seen >= 0.75 * total ? fmax(age, 1) : 0;
 }
 
-struct growth growth_of_batches(const struct period *period, const batch_list *batches) {
-  struct curve all, old;
-  curve_init(&all, batches, 0);
-  struct growth growth = growth_of_curve(period, &all);
-  int age = growth.trend == GROWS ? 0 : age_of_survivors(period, batches);
-  if (age == 0 || period->observed > period->last / PARTS)
-    return growth;
-  curve_init(&old, batches, age);
-  struct growth survivors = growth_of_curve(period, &old);
+static struct batch as_survivor(const struct growth *growth, struct batch batch) {
+  if (growth->is_of_survivors)
+    batch.died = batch.died <= growth->end ? growth->deaths[batch.died] : NEVER;
+  return batch;
+}
+
+struct change growth_change(const struct growth *growth, const batch_list *batches) {
+  struct change change = {0};
+  ARRAY_EACH(batch, *batches)
+    change_add(&change, as_survivor(growth, *batch), growth->from, growth->until);
+  return change;
+}
+
+// Leaves out the blocks that die young, which a cache or a sawtooth is made of.
+static struct growth growth_of_survivors(const struct period *period, const struct curve *all,
+                                         int end, enum proof proof) {
+  double age = age_of_survivors(period, all->batches, end);
+  struct growth aging = {.end = end, .is_of_survivors = true};
+  if (age == 0)
+    return aging;
+  for (int point = 0, earlier = 0; point <= end; point++) {
+    while (period->work[point] - period->work[earlier + 1] >= age)
+      earlier++;
+    aging.deaths[point] = earlier;
+  }
+  batch_list survivors = {0};
+  ARRAY_EACH(batch, *all->batches)
+    if (as_survivor(&aging, *batch).died > batch->born)
+      ARRAY_ADD(survivors, as_survivor(&aging, *batch));
+  struct curve curve;
+  curve_init(&curve, &survivors);
+  struct growth growth = growth_until(period, &curve, aging.deaths[end], proof);
+  free(survivors.items);
   // Blocks that merely grow old, in a cache that has been full meanwhile, are no growth.
-  bool has_room = curve_largest_fall(&all, survivors.from, survivors.until, -1) >=
-                  survivors.change.bytes * 0.75;
-  return survivors.trend == GROWS && has_room ? survivors : growth;
+  if (curve_largest_fall(all, growth.from, end, -1) >= 0.75 * growth.change.bytes)
+    aging.trend = growth.trend;
+  aging.from = growth.from;
+  aging.until = growth.until;
+  aging.change = growth.change;
+  return aging;
+}
+
+static struct growth growth_up_to(const struct period *period, const struct curve *all, int end,
+                                  enum proof proof) {
+  struct growth growth = growth_until(period, all, end, proof);
+  if (growth.trend == GROWS || all->batches == NULL || period->observed > period->settled)
+    return growth;
+  struct growth survivors = growth_of_survivors(period, all, end, proof);
+  return survivors.trend == GROWS ? survivors : growth;
+}
+
+// Growth that stopped with the load counts if it is still held. But a slow leak may also have begun
+// before a busy spell, and outlasted it.
+static struct growth growth_of(const struct period *period, const struct curve *all,
+                               enum proof proof) {
+  if (period->busy < period->last) {
+    struct growth stopped = growth_up_to(period, all, period->busy, proof);
+    double rise = stopped.change.bytes;
+    double floor = stopped.is_of_survivors ? 0 : all->bytes[stopped.from];
+    if (stopped.trend == GROWS && all->bytes[period->last] >= floor + rise / 2 &&
+        pace(all->bytes, period->busy, period->last) < rise / (stopped.until - stopped.from) / 3)
+      return stopped;
+  }
+  return growth_up_to(period, all, period->last, proof);
+}
+
+struct growth growth_of_curve(const struct period *period, const struct curve *curve) {
+  return growth_of(period, curve, PROOF_USUAL);
+}
+
+struct growth growth_of_batches(const struct period *period, const batch_list *batches,
+                                enum proof proof) {
+  struct curve all;
+  curve_init(&all, batches);
+  return growth_of(period, &all, proof);
+}
+
+bool is_bounded(const struct period *period, const batch_list *batches) {
+  double kept = 0, freed = 0;
+  int first = NEVER, last = 0;
+  ARRAY_EACH(batch, *batches) {
+    *(batch->died <= period->last ? &freed : &kept) += samples_in(batch);
+    first = batch->born < first ? batch->born : first;
+    last = batch->born > last ? batch->born : last;
+  }
+  if (freed >= fmax(kept / 2, 1.5))
+    return true;
+  // The chance that a steady leak would have paused since the last of them.
+  return kept > 1 && last < period->busy &&
+         pow((last + 1.0 - first) / (period->busy + 1 - first), kept - 1) < 0.02;
 }
 
 bool falls_steadily(const struct curve *curve, int from, int to) {
-  struct window window = window_of(NULL, curve, from, from, to);
-  return curve->bytes[from] - curve->bytes[to] > 2 * curve_largest_fall(curve, from, to, -1) &&
-         moves_in_each_third(&window, -1) && is_worth(curve_change(curve, from, to), HINT_SAMPLES);
+  struct window window = window_of(NULL, curve, from, to);
+  double fall = curve->bytes[from] - curve->bytes[to];
+  return fall > 2 * curve_largest_fall(curve, from, to, -1) && keeps_pace(&window, 1 / 3.0, 0) &&
+         is_worth(fall, curve_change(curve, from, to).variance, HINT_SAMPLES);
 }

@@ -20,7 +20,7 @@ static leaf_list copy_of(const leaf_list *leaves) {
 static struct growth growth_of(struct search *search, const leaf_list *leaves) {
   search->batches.count = 0;
   leaves_gather(leaves->items, leaves->count, &search->batches);
-  return growth_of_batches(search->period, &search->batches);
+  return growth_of_batches(search->period, &search->batches, PROOF_USUAL);
 }
 
 static double samples_of(struct leaf *const *leaves, size_t count) {
@@ -30,43 +30,62 @@ static double samples_of(struct leaf *const *leaves, size_t count) {
   return samples;
 }
 
-// Returns whether the chosen leaves grow, and then takes them.
-static bool test_chosen(struct search *search) {
+// Returns whether the chosen leaves grow by `proof` samples, and then takes them.
+static bool test_chosen(struct search *search, enum proof proof) {
+  search->batches.count = 0;
+  leaves_gather(search->chosen.items, search->chosen.count, &search->batches);
   if (samples_of(search->chosen.items, search->chosen.count) < HINT_SAMPLES)
     return false;
-  struct growth growth = growth_of(search, &search->chosen);
+  struct growth growth = growth_of_batches(search->period, &search->batches, proof);
   if (growth.trend == MAY_GROW && growth.change.bytes > search->hint.growth.change.bytes) {
     free(search->hint.leaves.items);
-    search->hint = (struct suspect){copy_of(&search->chosen), growth};
+    search->hint = (struct suspect){.leaves = copy_of(&search->chosen), .growth = growth};
   }
   if (growth.trend != GROWS)
     return false;
   ARRAY_EACH(leaf, search->chosen)
     (*leaf)->is_taken = true;
-  ARRAY_ADD(search->found, (struct suspect){copy_of(&search->chosen), growth});
+  ARRAY_ADD(search->found, (struct suspect){.leaves = copy_of(&search->chosen), .growth = growth});
   return true;
 }
 
-static size_t choose(struct search *search, const struct node *node, bool with_noisy) {
+static size_t choose(struct search *search, const struct node *node, bool with_settled) {
   search->chosen.count = 0;
   for (size_t i = 0; i < node->count; i++)
-    if (!node->leaves[i]->is_taken && (with_noisy || !node->leaves[i]->is_noisy))
+    if (!node->leaves[i]->is_taken && (with_settled || !node->leaves[i]->is_settled))
       ARRAY_ADD(search->chosen, node->leaves[i]);
   return search->chosen.count;
 }
 
-// Tests what no finding below explains: first without the caches and queues that would drown a
-// leak spread over small paths, and then whole, since one buffer may pass from path to path.
-static bool test_rest(struct search *search, const struct node *node) {
-  size_t quiet = choose(search, node, false);
-  if (test_chosen(search))
+// Whether most of its paths have shown themselves to be bounded. The others are then likely to be
+// so too, and to lack only the samples to show it.
+static bool is_mostly_bounded(const struct node *node) {
+  int balance = 0;
+  for (size_t i = 0; i < node->count; i++)
+    if (!node->leaves[i]->is_taken && node->leaves[i]->samples > 0)
+      balance += node->leaves[i]->is_settled ? 1 : -1;
+  return balance > 1;
+}
+
+// Tests the paths that may yet be parts of a leak, without those that would drown it.
+static bool test_open(struct search *search, const struct node *node) {
+  if (is_mostly_bounded(node))
+    return false;
+  choose(search, node, false);
+  if (test_chosen(search, PROOF_USUAL))
     return true;
-  double freed = 0;
-  ARRAY_EACH(leaf, search->chosen)
-    freed += (*leaf)->freed;
-  ARRAY_EACH(leaf, search->chosen)
-    (*leaf)->is_noisy = freed >= PROOF_SAMPLES;
-  return choose(search, node, true) > quiet && test_chosen(search);
+  if (is_bounded(search->period, &search->batches))
+    ARRAY_EACH(leaf, search->chosen)
+      (*leaf)->is_settled = true;
+  return false;
+}
+
+// One buffer or queue may be fed by several paths, of which none grows on its own.
+static bool test_mixture(struct search *search, const struct node *node) {
+  size_t open = choose(search, node, false);
+  if (open > 1 && is_mostly_bounded(node) && test_chosen(search, PROOF_STRICT))
+    return true;
+  return choose(search, node, true) > fmax((double)open, 1) && test_chosen(search, PROOF_STRICT);
 }
 
 // Makes one of the suspects from `first` on, with the node's parts that were too small to count.
@@ -92,8 +111,7 @@ static void merge(struct search *search, const struct node *node, size_t first) 
   if (whole.trend == GROWS)
     into->growth = whole;
   else
-    into->growth.change = batches_change(search->batches.items, search->batches.count,
-                                         into->growth.age, into->growth.from, into->growth.until);
+    into->growth.change = growth_change(&into->growth, &search->batches);
 }
 
 // Whether the suspects from `first` on would all blame the node's function, or one of its callers.
@@ -105,24 +123,42 @@ static bool have_one_blame(const struct search *search, const struct node *node,
   return true;
 }
 
-static bool is_busy(const struct node *node) {
-  double blocks = 0;
-  for (size_t i = 0; i < node->count; i++)
-    blocks += node->leaves[i]->allocated;
-  return blocks >= PROOF_SAMPLES;
+static bool is_healthy(const struct node *node) {
+  double samples = 0;
+  for (size_t i = 0; i < node->count; i++) {
+    if (node->leaves[i]->is_taken)
+      return false;
+    samples += node->leaves[i]->is_settled || node->leaves[i]->samples == 0
+                   ? node->leaves[i]->allocated
+                   : 0;
+  }
+  return samples >= HINT_SAMPLES;
 }
 
-static void visit(struct search *search, const struct node *node) {
-  if (samples_of(node->leaves, node->count) < HINT_SAMPLES)
-    return;
+// From the leaves up, so that a leak is found on the longest path that shows it.
+static void find_paths(struct search *search, const struct node *node) {
+  for (struct node child = {0}; node_next_child(node, &child);)
+    find_paths(search, &child);
+  if (test_open(search, node))
+    search->found.items[search->found.count - 1].node = *node;
+}
+
+// Goes the same way again, so it meets the suspects of `paths` in their order, and moves them back.
+static void join_paths(struct search *search, const struct node *node, suspect_list *paths) {
   size_t first = search->found.count, growing = 0, healthy = 0;
   for (struct node child = {0}; node_next_child(node, &child);) {
     size_t before = search->found.count;
-    visit(search, &child);
+    join_paths(search, &child, paths);
     growing += search->found.count > before;
-    healthy += search->found.count == before && is_busy(&child);
+    healthy += is_healthy(&child);
   }
-  bool rest_grows = test_rest(search, node);
+  bool rest_grows = paths->count > 0 && paths->items->node.leaves == node->leaves &&
+                    paths->items->node.count == node->count;
+  if (rest_grows) {
+    ARRAY_ADD(search->found, *paths->items++);
+    paths->count--;
+  }
+  rest_grows = rest_grows || test_mixture(search, node);
   size_t count = search->found.count - first;
   // The parts of one object all leak, whereas most of what a dispatcher calls is healthy.
   bool are_parts = (count > 2 || rest_grows) && healthy < growing + rest_grows;
@@ -139,14 +175,19 @@ static int by_blame(const void *left, const void *right) {
 }
 
 // One line that leaks a little for each of many callers is spread all over the tree.
-static void visit_sites(struct search *search, leaf_list *leaves) {
+static void find_sites(struct search *search, leaf_list *leaves) {
   qsort(leaves->items, leaves->count, sizeof(void *), by_blame);
   for (size_t first = 0, count; first < leaves->count; first += count) {
     struct leaf **run = leaves->items + first;
     for (count = 1; first + count < leaves->count && by_blame(run, run + count) == 0;)
       count++;
-    if (choose(search, &(struct node){run, count, 0}, true) > 1)
-      test_chosen(search);
+    if (count == 1)
+      continue;
+    for (size_t i = 0; i < count; i++)
+      run[i]->is_settled = is_bounded(search->period, &run[i]->batches);
+    struct node site = {run, count, 0};
+    if (!test_open(search, &site))
+      test_mixture(search, &site);
   }
 }
 
@@ -158,7 +199,7 @@ static struct change steady_fall(struct search *search, const struct node *node,
   struct curve *curve = NEW(struct curve);
   search->batches.count = 0;
   leaves_gather(search->chosen.items, search->chosen.count, &search->batches);
-  curve_init(curve, &search->batches, 0);
+  curve_init(curve, &search->batches);
   struct change change = curve_change(curve, from, to);
   bool falls = falls_steadily(curve, from, to);
   free(curve);
@@ -198,8 +239,12 @@ suspect_list search_call_tree(const struct period *period, const leaf_list *leav
     return kept;
   leaf_list by_site = copy_of(leaves);
   struct node root = call_tree_root(leaves);
-  visit(&search, &root);
-  visit_sites(&search, &by_site);
+  find_paths(&search, &root);
+  suspect_list paths = search.found;
+  search.found = (suspect_list){0};
+  find_sites(&search, &by_site);
+  join_paths(&search, &root, &(suspect_list){paths.items, paths.count, 0});
+  free(paths.items);
   if (search.found.count > 0)
     qsort(search.found.items, search.found.count, sizeof *search.found.items, largest_first);
   if (search.hint.leaves.count > 0)
@@ -210,7 +255,7 @@ suspect_list search_call_tree(const struct period *period, const leaf_list *leav
   for (size_t i = 0; i < search.found.count; i++) {
     struct suspect *suspect = &search.found.items[i];
     if (i < HANDOVERS_TRIED) {
-      fall = steady_fall(&search, &root, suspect->growth.from, suspect->growth.until);
+      fall = steady_fall(&search, &root, suspect->growth.from, suspect->growth.end);
       fall.bytes += unseen(context, leaves, &suspect->growth);
     }
     if (is_handover(suspect, fall, &spent))

@@ -7,6 +7,7 @@
 struct suspect {
   leaf_list leaves;
   struct growth growth;
+  struct node node; // where the search found it
 };
 
 typedef ARRAY(struct suspect) suspect_list;

@@ -1,0 +1,83 @@
+#include "src/analysis/period.h"
+
+#include <math.h>
+
+// Running sums of bytes. `kept` and `released` are of the blocks that outlived a tick.
+struct activity {
+  double allocated[MAX_POINTS], freed[MAX_POINTS], kept[MAX_POINTS], released[MAX_POINTS];
+};
+
+static void sum_up(struct activity *sums, const batch_list *all) {
+  ARRAY_EACH(batch, *all) {
+    double lasting = batch->born < batch->died ? batch->bytes : 0;
+    if (batch->born != NEVER) {
+      sums->allocated[batch->born] += batch->bytes;
+      sums->kept[batch->born] += lasting;
+    }
+    if (batch->died != NEVER) {
+      sums->freed[batch->died] += batch->bytes;
+      sums->released[batch->died] += lasting;
+    }
+  }
+  for (int point = 1; point < MAX_POINTS; point++) {
+    sums->allocated[point] += sums->allocated[point - 1];
+    sums->freed[point] += sums->freed[point - 1];
+    sums->kept[point] += sums->kept[point - 1];
+    sums->released[point] += sums->released[point - 1];
+  }
+}
+
+// Where, in the last quarter, freeing began to outweigh allocating tenfold.
+static int start_of_cleanup(const struct activity *sums, int last) {
+  int start = last;
+  double best = 0;
+  for (int point = last - 1; point >= last - last / 4; point--) {
+    double score =
+        sums->released[last] - sums->released[point] - 10 * (sums->kept[last] - sums->kept[point]);
+    start = score > best ? point : start;
+    best = fmax(best, score);
+  }
+  return start;
+}
+
+// The knee after which allocating and freeing both fell to a tenth. A program that has loaded its
+// tables and begins to serve allocates less, but frees more.
+static int start_of_idling(const struct activity *sums, int first, int last) {
+  int knee = first;
+  double mean = pace(sums->allocated, first, last);
+  for (int point = first; point <= last; point++)
+    if (sums->allocated[point] - mean * point > sums->allocated[knee] - mean * knee)
+      knee = point;
+  double quiet = pace(sums->allocated, first, knee) / 10;
+  bool idles = pace(sums->allocated, knee, last) < quiet &&
+               pace(sums->freed, knee, last) <= fmax(pace(sums->freed, first, knee), quiet) / 10;
+  return idles ? knee : last;
+}
+
+// Freeing measures the load if it goes on in most ticks of the busy time.
+static void measure_work(struct period *period, const double *freed) {
+  int ticks_with_frees = 0;
+  for (int point = 1; point <= period->busy; point++)
+    ticks_with_frees += freed[point] > freed[point - 1];
+  bool is_even = 2 * ticks_with_frees > period->busy && period->observed <= period->settled;
+  // One large batch that is freed at once is no more load than a few ordinary ticks.
+  double most = 4 * pace(freed, 0, period->busy);
+  for (int point = 1; point <= period->last; point++)
+    period->work[point] =
+        period->work[point - 1] + (is_even ? fmin(freed[point] - freed[point - 1], most) : 1);
+  double scale = period->last / fmax(period->work[period->last], 1);
+  for (int point = 1; point <= period->last; point++)
+    period->work[point] *= scale;
+}
+
+void period_init(struct period *period, struct axis axis, int64_t observed_from, bool ended,
+                 const batch_list *all) {
+  struct activity sums = {0};
+  sum_up(&sums, all);
+  *period = (struct period){.axis = axis, .ended = ended};
+  period->observed = (int)fmin(axis_point_after(&axis, observed_from), axis.last);
+  period->last = ended ? start_of_cleanup(&sums, axis.last) : axis.last;
+  period->settled = period->last / 8;
+  period->busy = start_of_idling(&sums, period->settled, period->last);
+  measure_work(period, sums.freed);
+}
