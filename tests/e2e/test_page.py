@@ -73,7 +73,7 @@ def page(browser, tmp_path):
 
 def test_verdicts_come_first(page):
     page.open(leaky_shop())
-    assert page.find("h1").text == "1 call site keeps growing."
+    assert page.find("h1").text.startswith("1 call path keeps growing, in shop (pid ")
     assert page.texts(".finding .badge") == ["growing", "transient", "plateau", "startup"]
     assert "open_session" in page.find(".finding").text
     assert {"RSS", "open_session", "cache_insert", "load_catalog"} <= set(
@@ -160,4 +160,4 @@ def test_one_profile(page):
 
 def test_an_empty_recording(page):
     page.open(record("true"))
-    assert page.find("h1").text == "No allocation was sampled."
+    assert page.find("h1").text.startswith("Cannot tell whether memory grows")

@@ -134,7 +134,7 @@ def test_progress_goes_to_a_terminal_only():
     ours, theirs = pty.openpty()
     slow_report(theirs)
     os.close(theirs)
-    assert b"heapprof: reading..." in os.read(ours, 4096)
+    assert b"heapprof: finding call sites..." in os.read(ours, 4096)
     os.close(ours)
 
 

@@ -21,9 +21,12 @@ class Terminal:
         return self.run("capture-pane", "-p").splitlines()
 
     def wait_for(self, *texts, row=None):
+        """Rows count from the head of the table."""
         def shown():
-            lines = self.lines()
-            return all(text in ("\n".join(lines) if row is None else lines[row]) for text in texts)
+            screen = "\n".join(self.lines())
+            if row is not None:
+                screen = "".join(screen.partition("VERDICT")[2].splitlines()[row:row + 1])
+            return all(text in screen for text in texts)
         wait_until(shown, f"{texts} on the screen")
 
 
@@ -36,7 +39,7 @@ def terminal(tmp_path):
 
 @pytest.mark.parametrize("locale, full_bar", [("C.UTF-8", "█"), ("C", "#")])
 def test_top(tmp_path, terminal, locale, full_bar):
-    socket, first_row = tmp_path / "socket", 5
+    socket, first_row = tmp_path / "socket", 1
     with running(tmp_path / "out", compile_program("shop.c"), 600, 4,
                  flags=["--socket", socket, "-i", "64k"]) as run:
         wait_until(socket.exists, "the collector")
@@ -51,13 +54,15 @@ def test_top(tmp_path, terminal, locale, full_bar):
         terminal.wait_for("Stack of open_session: +", "MiB/s", "  serve  shop.c:")
         terminal.run("send-keys", "g")
         terminal.wait_for("growing", "open_session", row=first_row)
+        above_table = "\n".join(terminal.lines()).partition("VERDICT")[0]
+        assert "growing, in shop" in above_table and "open_session  shop.c:" in above_table
         terminal.run("send-keys", "n")
         terminal.wait_for("cache_insert", row=first_row)
         terminal.run("send-keys", "b", "b")
         terminal.wait_for("MODULE")
 
         terminal.run("resize-window", "-x", 12, "-y", 3)
-        terminal.wait_for("q quit", row=2)
+        wait_until(lambda: "q quit" in terminal.lines()[2], "the keys on the last line")
         terminal.run("resize-window", "-x", 120, "-y", 30)
         terminal.wait_for("ALLOCATED")
 

@@ -39,7 +39,7 @@ def test_ages_and_lifetimes_tell_the_kinds_apart():
 
 def test_the_summary_and_the_text_report_lead_to_the_leak():
     for text in (leaky_shop() / "summary").read_text(), heapprof("report", leaky_shop()).stdout:
-        answer = text.split("1 call site keeps growing.\n")[1].splitlines()[0]
+        answer = text.split("1 call path keeps growing, in shop (pid ")[1].splitlines()[1]
         assert "MiB/s ± " in answer and "open_session  shop.c:" in answer
 
 
