@@ -129,7 +129,7 @@ static int check_main(struct options *flags) {
   flags->analysis.progress = &progress;
   flags->analysis.sums_exits = true;
   flags->analysis.suppressions = flags->suppressions.rules.count > 0 ? &flags->suppressions : NULL;
-  struct recording *recording = read_recording(flags->operands[0], &flags->analysis);
+  struct recording *recording = read_recording(flags->operands[0], flags);
   int status = EXIT_TROUBLE;
   if (recording != NULL && !recording->has_timeline &&
       (flags->no_growth || flags->max_peak != NO_LIMIT))

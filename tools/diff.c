@@ -29,9 +29,8 @@ static int diff_main(struct options *flags) {
   struct progress progress = progress_start();
   flags->analysis.progress = &progress;
   flags->analysis.sums_exits = true;
-  struct recording *earlier = read_recording(flags->operands[0], &flags->analysis);
-  struct recording *later =
-      earlier == NULL ? NULL : read_recording(flags->operands[1], &flags->analysis);
+  struct recording *earlier = read_recording(flags->operands[0], flags);
+  struct recording *later = earlier == NULL ? NULL : read_recording(flags->operands[1], flags);
   bool done = later != NULL && print_diff(earlier, later, flags);
   recording_free(earlier);
   recording_free(later);

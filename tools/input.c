@@ -1,8 +1,11 @@
 #include "tools/input.h"
 
+#include <string.h>
+
 #include "src/base/text.h"
 #include "src/model/recording_file.h"
 #include "src/outputs/output_folder.h"
+#include "src/symbols/late_names.h"
 
 static bool has_process(const struct recording *recording, int32_t pid) {
   bool found = false;
@@ -11,12 +14,25 @@ static bool has_process(const struct recording *recording, int32_t pid) {
   return found;
 }
 
-struct recording *read_recording(const char *path, const struct analysis_options *options) {
+static void add_late_names(struct recording *recording, const struct options *flags) {
+  size_t count = flags->collector.debug_dirs.count;
+  const char **dirs = must_alloc(count + 1, sizeof *dirs);
+  memcpy(dirs, flags->collector.debug_dirs.items, count * sizeof *dirs);
+  if (recording_add_late_names(recording, dirs) == 0)
+    say("--debug-dir gave no frame a better name.\n"
+        "It needs debug files or unstripped binaries with the build ids of those that ran.");
+  free(dirs);
+}
+
+struct recording *read_recording(const char *path, const struct options *flags) {
+  const struct analysis_options *options = &flags->analysis;
   if (options->to != 0 && options->to <= options->from)
     usage_error("--to must be later than --from.");
   char *problem = NULL;
   progress_step(options->progress, "reading", 0, 0);
   struct recording *recording = recording_load(path, &problem);
+  if (recording != NULL && flags->collector.debug_dirs.count > 0)
+    add_late_names(recording, flags);
   progress_clear(options->progress);
   if (recording == NULL)
     say("%s", problem);

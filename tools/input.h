@@ -2,10 +2,9 @@
 #ifndef TOOLS_INPUT_H
 #define TOOLS_INPUT_H
 
-#include "src/analysis/analysis.h"
 #include "tools/command.h"
 
 // Says why, and returns NULL, if `path` cannot be read or lacks what the options ask for.
-struct recording *read_recording(const char *path, const struct analysis_options *options);
+struct recording *read_recording(const char *path, const struct options *flags);
 
 #endif

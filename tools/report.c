@@ -101,7 +101,7 @@ static int report_main(struct options *flags) {
   complete_options(flags);
   struct progress progress = progress_start();
   flags->analysis.progress = &progress;
-  struct recording *recording = read_recording(flags->operands[0], &flags->analysis);
+  struct recording *recording = read_recording(flags->operands[0], flags);
   bool done = recording != NULL;
   if (done && flags->output != NULL) {
     done = save_report(recording, flags);

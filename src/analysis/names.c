@@ -30,8 +30,9 @@ static size_t literal_length(const char *text, bool starts_word) {
     size_t length = starts_with(symbol, "()") ? 2 : strcspn(symbol, *symbol == ' ' ? "(<" : "( ");
     return (size_t)(symbol - text) + length;
   }
-  // "(anonymous namespace)", "{lambda(int)#1}" and Go's "(*Type)"
-  const char *end = *text == '(' || *text == '{' ? skip_brackets(text) : NULL;
+  // "(anonymous namespace)", "{lambda(int)#1}", Go's "(*Type)" and Java's "<init>"
+  bool is_constructor = starts_with(text, "<init>") || starts_with(text, "<clinit>");
+  const char *end = *text == '(' || *text == '{' || is_constructor ? skip_brackets(text) : NULL;
   return end == NULL ? 0 : (size_t)(end - text);
 }
 

@@ -162,6 +162,28 @@ def test_minidebuginfo(tmp_path):
     check_only_symbols(tmp_path, program)
 
 
+@pytest.mark.parametrize("flags", [[], ["-no-pie"]])
+@pytest.mark.parametrize("strip", ["--strip-all", "--strip-debug"])
+@pytest.mark.parametrize("source", ["out", "out/exit.pb.gz"])
+def test_frames_are_named_afterwards(tmp_path, flags, strip, source):
+    def report(folder):
+        return execute(HEAPPROF, "report", tmp_path / source, "--format", "folded", "--debug-dir",
+                       tmp_path / folder)
+
+    (tmp_path / "right" / "below").mkdir(parents=True)
+    (tmp_path / "wrong").mkdir()
+    build(tmp_path, "gcc", "inlined.c", "-O1").rename(tmp_path / "wrong" / "program")
+    program = build(tmp_path, "gcc", "inlined.c", *flags)
+    execute("objcopy", "--only-keep-debug", program, tmp_path / "right" / "below" / "any name")
+    execute("strip", strip, program)
+    frames_of_block(tmp_path, program)
+    program.unlink()
+    chain = ";".join(function for function, _ in reversed(C_CHAIN))
+    assert f"{chain} {BLOCK}" in report("right").stdout
+    wrong = report("wrong")
+    assert "innermost" not in wrong.stdout and "gave no frame a better name" in wrong.stderr
+
+
 def serves(url):
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url):

@@ -23,6 +23,7 @@ TEST(bare_names) {
       {"app::main::{{closure}}", "app::main::{{closure}}"},
       {"main.(*Store).Fill", "main.(*Store).Fill"},
       {"long java.util.Cache.fill(int)", "java.util.Cache.fill"},
+      {"void java.nio.DirectByteBuffer.<init>(int)", "java.nio.DirectByteBuffer.<init>"},
       {"JS:*hot /a.js:1:13", "JS:*hot /a.js:1:13"},
       {"py::<module>:/a.py", "py::<module>:/a.py"},
       {"[generated]+0x7f00", "[generated]+0x7f00"},
