@@ -21,6 +21,17 @@ static int point_after_end(const struct axis *axis, const struct recorded_proces
   return lasts ? axis->last + 1 : axis_point_after(axis, process_end(process));
 }
 
+// A time that was rounded down to one of its process's longest ticks stands for that tick's middle.
+// This matters where processes began at different times, so that their ticks do not line up.
+static int point_after(const struct axis *axis, const struct recorded_process *process,
+                       uint64_t time) {
+  if (time == STILL_LIVE)
+    return NEVER;
+  int64_t start = (int64_t)(process->start + time);
+  int64_t middle = start + (int64_t)(time % process->tick == 0 ? process->tick / 2 : 0);
+  return axis_point_after(axis, start <= axis->end && middle > axis->end ? axis->end : middle);
+}
+
 void chart_add_row(const struct recording *recording, const struct axis *axis,
                    const struct row *row, double *bytes) {
   const struct recorded_process *process = row_process(recording, row);
@@ -30,10 +41,11 @@ void chart_add_row(const struct recording *recording, const struct axis *axis,
     end = (int)fmin(end, axis->last);
   int64_t steps[MAX_POINTS + 1] = {0}, live = 0;
   COHORT_EACH(cohort, row->timeline) {
-    struct batch batch = batch_of(axis, process->start, cohort);
-    if (batch.born < batch.died && batch.born < end) {
-      steps[batch.born] += cohort->bytes;
-      steps[batch.died < end ? batch.died : end] -= cohort->bytes;
+    int born = point_after(axis, process, cohort->born);
+    int died = point_after(axis, process, cohort->died);
+    if (born < died && born < end) {
+      steps[born] += cohort->bytes;
+      steps[died < end ? died : end] -= cohort->bytes;
     }
   }
   for (int point = 0; point < end; point++)

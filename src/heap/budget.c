@@ -19,6 +19,10 @@ size_t process_memory(const struct process *process) {
   return samples_memory(process) + ROW_COPIES * process->rows.memory;
 }
 
+bool process_is_over_limit(const struct process *process) {
+  return samples_memory(process) > process->heap->process_memory_limit;
+}
+
 static bool is_idle(const struct live_row *row) {
   return row->users == 0 && amount_is_zero(row->held) && amount_is_zero(row->row.amounts[LIVE]);
 }
@@ -154,8 +158,8 @@ void budget_check_heap(struct heap *heap) {
 
 void budget_check_process(struct process *process) {
   size_t limit = process->heap->process_memory_limit, last = process->memory_after_folding;
-  process->is_over_limit = samples_memory(process) > limit;
-  if (process->is_over_limit || process_memory(process) <= max_u64(limit, last + limit / 16))
+  if (process_is_over_limit(process) ||
+      process_memory(process) <= max_u64(limit, last + limit / 16))
     return;
   size_t target = comfortable(limit - samples_memory(process)) / ROW_COPIES;
   merge_idle_sizes(process);

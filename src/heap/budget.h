@@ -24,4 +24,7 @@ void budget_trim_ended(struct process *process);
 // All that it costs the collector, with the copies that outputs make of its rows.
 size_t process_memory(const struct process *process);
 
+// Whether its live samples alone pass the limit, so that no coarsening can help.
+bool process_is_over_limit(const struct process *process);
+
 #endif

@@ -67,7 +67,6 @@ struct process {
   struct amount live;       // its part of the heap's total
   bool shares_samples;
   size_t memory_after_folding;
-  bool is_over_limit; // its live samples alone pass the heap's `process_memory_limit`
   bool is_trimmed;
 };
 

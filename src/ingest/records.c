@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "src/heap/budget.h"
 #include "src/heap/ownership.h"
 #include "src/ingest/script_records.h"
 #include "src/symbols/binaries.h"
@@ -220,7 +221,7 @@ const char *record_apply(struct process *process, const struct wire_header *reco
   default:
     return NULL;
   }
-  if (problem == NULL && process->is_over_limit)
+  if (problem == NULL && process_is_over_limit(process))
     return "needed more of the collector's memory than --memory-per-process allows";
   return problem;
 }

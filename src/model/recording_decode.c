@@ -199,7 +199,6 @@ static void decode_all(struct decoder *decoder) {
   const Heapprof__Recording *in = decoder->in;
   struct recording *out = decoder->out;
   check(decoder, in->version == RECORDING_VERSION, "its version");
-  check(decoder, in->n_strings > 0 && in->row_count == in->n_rows, "its end");
   out->finished = in->finished;
   out->wall_time = in->wall_time;
   out->duration = time_of(decoder, in->duration);
@@ -220,8 +219,11 @@ struct recording *recording_decode_format_2(const void *data, size_t size, char 
       messages_parse(&messages, &heapprof__recording__descriptor, data, size, &decoder.problem);
   if (decoder.in != NULL && decoder.in->version > RECORDING_VERSION)
     decoder.problem = recording_is_too_new(decoder.in->version);
-  else if (check(&decoder, decoder.in != NULL, "some of its data"))
+  else if (decoder.in != NULL && decoder.in->n_strings > 0 &&
+           decoder.in->row_count == decoder.in->n_rows)
     decode_all(&decoder);
+  else if (decoder.problem == NULL)
+    decoder.problem = must_copy_text("it is a truncated or damaged recording");
   free(decoder.modules.items);
   free(decoder.frames.items);
   free(decoder.stacks.items);

@@ -17,7 +17,8 @@ enum { TICKS = 128, NEVER_FREED = 255, HIGHEST_LEVEL = 29 };
 // The first fault is kept, and every reader returns a harmless value after one.
 struct importer {
   struct recording *out;
-  struct map by_label; // from a pid and name to the index of such a process, plus one
+  struct map by_label;  // from a pid and name to the index of such a process, plus one
+  int64_t last_process; // of those that the file lists
   int64_t cohort_bytes;
   char *problem;
 };
@@ -98,7 +99,7 @@ static struct ending import_ending(const char *phrase) {
   return (struct ending){ENDING_SIGNALLED, signal};
 }
 
-// Only the last reading has its parts. The others are one total for each tick.
+// Only the last reading has its parts. The others are one total for each tick, from its start.
 static void import_memory(struct importer *importer, const json_t *in,
                           struct recorded_process *out) {
   out->rss = (struct rss){.anonymous = member(importer, in, "anonymous", RSS_LIMIT / 4),
@@ -116,8 +117,8 @@ static void import_memory(struct importer *importer, const json_t *in,
                              .heap = member(importer, in, "live", BYTES_LIMIT)};
   uint64_t tick = FINEST_TICK << member(importer, in, "level", HIGHEST_LEVEL);
   const json_t *totals = array(importer, json_object_get(in, "rss"), TICKS, "rss");
-  for (size_t i = 0; i + 1 < json_array_size(totals); i++) {
-    struct rss_reading reading = {.time = min_u64((i + 1) * tick - 1, last.time),
+  for (size_t i = 0; i < json_array_size(totals); i++) {
+    struct rss_reading reading = {.time = min_u64(i * tick, last.time),
                                   .total =
                                       number(importer, json_array_get(totals, i), RSS_LIMIT, "rss"),
                                   .anonymous = RSS_UNKNOWN,
@@ -179,8 +180,7 @@ static uint32_t process_labelled(struct importer *importer, const struct recorde
 }
 
 static void import_history(struct importer *importer, const json_t *in, struct row *row) {
-  int64_t last_process = (int64_t)importer->out->processes.count - 1;
-  row->process = number(importer, json_array_get(in, 0), last_process, "histories");
+  row->process = number(importer, json_array_get(in, 0), importer->last_process, "histories");
   const json_t *numbers = array(importer, json_array_get(in, 1), SIZE_MAX, "histories");
   const json_t *lifetimes = array(importer, json_array_get(in, 2), LIFETIME_CLASSES, "histories");
   uint64_t tick = row_process(importer->out, row)->tick;
@@ -242,6 +242,7 @@ static void import_all(struct importer *importer, const json_t *root, const stru
       array(importer, json_object_get(root, "processes"), SIZE_MAX, "processes");
   for (size_t i = 0; i < json_array_size(processes) && importer->problem == NULL; i++)
     import_process(importer, json_array_get(processes, i));
+  importer->last_process = (int64_t)out->processes.count - 1;
   const json_t *histories =
       array(importer, json_object_get(root, "histories"), SIZE_MAX, "histories");
   if (json_array_size(histories) != live->rows.count)

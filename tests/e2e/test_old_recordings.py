@@ -65,6 +65,10 @@ def test_the_live_bytes_are_the_same_but_for_what_was_only_inherited(name, tmp_p
 @each_recording
 def test_the_timeline_is_the_same(name):
     then, now = then_and_now(name)
+    if name == "tree":  # the last child ended in the last tick, with one such block
+        site, = (site for site in then["sites"] if site["function"] == ONLY_INHERITED)
+        for series in site["timeline"], then["timeline"]["live_bytes"]:
+            series[-1] -= MIB
     for series in ("start_seconds", "seconds", "live_bytes", "rss_bytes"):
         assert now["timeline"][series] == pytest.approx(then["timeline"][series], abs=1e-9, rel=0)
     histories = ("timeline", "freed_bytes_by_lifetime")

@@ -184,3 +184,13 @@ def test_ages_are_right_in_a_time_namespace(stage, shift):
     host.do("keep a 20 100")
     wait_until(lambda: sites(stage.dump("--older-than", "100ms"))[0] == 2000, "blocks to age")
     assert sites(stage.dump("--older-than", f"{time.monotonic() - start + 20:.0f}s"))[0] == 0
+
+
+def test_among_many_quiet_hosts_none_is_overlooked(stage):
+    stage.collector()
+    hosts = [stage.puppet() for _ in range(40)]
+    for count, host in enumerate(hosts[:5], 1):
+        host.do("keep a 1 100")
+        assert sites(stage.dump())[0] == 100 * count
+    hosts[0].finish()
+    assert len(stage.pids()) == 39

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import HEAPPROF, MIB, Profile, compile_program, execute, heapprof, wait_until
+from harness import HEAPPROF, MIB, ROOT, Profile, compile_program, execute, heapprof, wait_until
 from recordings import (ODD_FUNCTION, assert_near, by_name, leaky_shop, many_stacks, odd_names,
                         record, report, running, verdicts)
 
@@ -138,8 +138,15 @@ def test_progress_goes_to_a_terminal_only():
     os.close(ours)
 
 
-def edited(data, **changes):
+def edited_format_1(**changes):
+    data = (ROOT / "tests/fixtures/recording-1/single/recording.json.gz").read_bytes()
     return gzip.compress(json.dumps(json.loads(gzip.decompress(data)) | changes).encode())
+
+
+def with_version(data, version):
+    """It is the second field, in one byte."""
+    name = b"heapprof-recording\x10"
+    return gzip.decompress(data).replace(name + b"\x02", name + bytes([version]), 1)
 
 
 BAD_FILES = {
@@ -149,8 +156,10 @@ BAD_FILES = {
     "text": (lambda data: b"heap_v2/524288\n", "not a pprof profile"),
     "noise": (lambda data: random.Random(1).randbytes(5000), "not a pprof profile"),
     "other JSON": (lambda data: b'{"format": "sarif"}', "not a heapprof recording"),
-    "newer": (lambda data: edited(data, version=2), "needs a newer heapprof"),
-    "inconsistent": (lambda data: edited(data, processes=[]), '"histories" is missing or wrong'),
+    "newer": (lambda data: with_version(data, 3), "needs a newer heapprof"),
+    "inconsistent": (lambda data: gzip.decompress(data) + b"\x6a\x02\x08\x7f", "damaged"),
+    "inconsistent format 1": (lambda data: edited_format_1(processes=[]),
+                              '"histories" is missing or wrong'),
     "bomb": (lambda data: gzip.compress(bytes(MIB)) * 4096, "256.0 MiB, which is the limit"),
     "JSON bomb": (lambda data: gzip.compress(b'{"a":[') + gzip.compress(b"{}," * MIB) * 20,
                   "which is the limit"),

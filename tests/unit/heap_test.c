@@ -292,7 +292,7 @@ static const char *send_on_new_stack(struct world *world, uint32_t id, uint64_t 
   struct process *process = world->all[0].process;
   char name[WIRE_NAME_SIZE];
   snprintf(name, sizeof name, "%c", 'A' + id / 256 % 26);
-  if (!process->is_over_limit)
+  if (!process_is_over_limit(process))
     define_stack(process, id, name);
   struct wire_alloc record = {
       {WIRE_ALLOC, sizeof record, id}, ++world->time, world->time * 16, size};

@@ -7,7 +7,7 @@ SHELL_FILES = $(shell grep -lE '^\#!.*\<(ba)?sh\>' $(call project_files,! -name 
 TYPED_PYTHON_FILES = $(filter-out tests/%,$(PYTHON_FILES))
 
 .PHONY: lint lint-layers format
-lint: $(addprefix tidy/,$(filter %.c %.cc,$(C_FILES)))
+lint: lint-layers $(addprefix tidy/,$(filter %.c %.cc,$(C_FILES)))
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
 	$(PYTHON) -m flake8 $(PYTHON_FILES)
