@@ -22,6 +22,9 @@ static inline void *stay_on_stack(void *block) {
 // Finds the next allocator and starts the tracker. Only the first call does anything.
 void hooks_start(void);
 
+// Whether the library was loaded after libc, as by `heapprof attach`. Nothing is bound to it then.
+bool hooks_came_late(void);
+
 // The cold path of an allocation that is due. A thread's first one always comes here.
 bool hooks_decide(size_t size);
 

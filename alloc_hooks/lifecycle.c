@@ -11,6 +11,13 @@
 
 static _Atomic bool claimed, started;
 
+bool hooks_came_late(void) {
+  const struct link_map *module = loaded_elf_self()->l_prev;
+  while (module != NULL && loaded_elf_symbol(module, "gnu_get_libc_version") == NULL)
+    module = module->l_prev;
+  return module != NULL;
+}
+
 void hooks_start(void) {
   // Pairs with the release below. Threads that race here find the same definitions.
   if (LIKELY(atomic_load_explicit(&started, memory_order_acquire)))
@@ -20,7 +27,8 @@ void hooks_start(void) {
   next_system_find();
   if (!atomic_exchange(&claimed, true)) {
     // Patches must be in place before the first thread is made, and only if someone is to listen.
-    tracker_start(startup_variable("HEAPPROF_SOCKET") != NULL ? patch_plan_apply() : 0);
+    bool wanted = !hooks_came_late() && startup_variable("HEAPPROF_SOCKET") != NULL;
+    tracker_start(!hooks_came_late(), wanted ? patch_plan_apply() : 0);
     thread_hooks_start();
   }
   atomic_store_explicit(&started, true, memory_order_release);

@@ -56,7 +56,7 @@ uint32_t next_system_find_allocator(void);
 // Lets the tracker ask the allocator how full its pages are. Not safe inside malloc.
 void next_system_survey_allocator(void);
 
-// Call once, when the tracker has started.
+// Call when the tracker has started.
 void thread_hooks_start(void);
 
 #endif

@@ -170,6 +170,7 @@ const struct patch_plan *patch_plan_make(bool came_late) {
   if (!has_own && of_library != WIRE_PATCH_NONE && (outcome == WIRE_PATCH_NONE || is_seen(outcome)))
     outcome = of_library;
   set_outcome(outcome, next_allocator_is_bypassed());
+  plan.allocator_patches = plan.count;
   plan.sees_mappings = !came_late || add_system_hooks();
   return &plan;
 }

@@ -7,8 +7,8 @@
 
 struct patch_plan {
   struct patch patches[MOST_PATCHES];
-  size_t count;
-  bool is_written; // by the library itself, for good
+  size_t count, allocator_patches; // those come first
+  bool is_written;                 // by the library itself, for good
   bool sees_mappings;
   uint32_t hello_flags; // which allocator it is, and whether its blocks will be seen
 };

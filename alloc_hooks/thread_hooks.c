@@ -32,8 +32,9 @@ static void note_end(__attribute__((unused)) void *value) {
 
 // Early, since a thread's values for the first 32 keys need no allocation.
 void thread_hooks_start(void) {
-  has_key = mappings_are_tracked() && next_system.pthread_key_create != NULL &&
-            next_system.pthread_key_create(&end_key, note_end) == 0;
+  if (!has_key)
+    has_key = mappings_are_tracked() && next_system.pthread_key_create != NULL &&
+              next_system.pthread_key_create(&end_key, note_end) == 0;
 }
 
 // Before glibc 2.34, libpthread may come later than we do, with a plugin.

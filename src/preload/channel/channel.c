@@ -261,6 +261,33 @@ void channel_open(struct channel *channel, uint64_t now) {
   try_to_open(channel, now);
 }
 
+bool channel_open_once(struct channel *channel, const struct sockaddr_un *address,
+                       struct owned_socket *far_end, uint64_t now) {
+  struct connection *connection = &channel->connection;
+  struct sockaddr_un own = connection->address;
+  channel_close(channel);
+  connection->address = *address;
+  bool opened = address->sun_path[0] != '\0' ? connection_open(connection)
+                                             : connection_open_as_pair(connection, far_end);
+  connection->address = own;
+  if (opened)
+    begin_stream(channel, now);
+  return opened;
+}
+
+bool channel_has_collector(struct channel *channel, uint64_t now) {
+  look_after_connection(channel, now);
+  return channel->state != CHANNEL_CLOSED &&
+         (uses_socket(channel) || now < last_alive(channel) + SILENCE);
+}
+
+void channel_close(struct channel *channel) {
+  channel->state = CHANNEL_CLOSED;
+  connection_close(&channel->connection);
+  owned_socket_close(&channel->connection.door);
+  owned_socket_close(&channel->connection.unconnected);
+}
+
 void channel_open_in_child(struct channel *channel, uint64_t now) {
   struct connection *connection = &channel->connection;
   uint64_t parents_last_alive = connection->outbox != NULL ? last_alive(channel) : now;

@@ -35,6 +35,17 @@ struct channel {
 // Tries to connect, at the start of the process.
 void channel_open(struct channel *channel, uint64_t now);
 
+// Connects to a collector that is not the one of the settings: at `address`, or if its path is
+// empty through a new socket pair, of which `far_end` then is the collector's end.
+bool channel_open_once(struct channel *channel, const struct sockaddr_un *address,
+                       struct owned_socket *far_end, uint64_t now);
+
+// Whether a collector is connected at this moment.
+bool channel_has_collector(struct channel *channel, uint64_t now);
+
+// Gives up all descriptors and the outbox.
+void channel_close(struct channel *channel);
+
 // Leaves the parent's stream and tries to connect, with the hello already brought up to date.
 void channel_open_in_child(struct channel *channel, uint64_t now);
 

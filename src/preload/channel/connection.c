@@ -87,7 +87,19 @@ static bool send_hello(struct connection *connection, int door) {
   return sent;
 }
 
+bool connection_open_as_pair(struct connection *connection, struct owned_socket *far_end) {
+  int theirs = open_pair(&connection->socket, SOCK_STREAM);
+  if (theirs >= 0 && owned_socket_adopt(far_end, theirs) &&
+      send_hello(connection, open_pair(&connection->door, SOCK_SEQPACKET)))
+    return true;
+  owned_socket_close(far_end);
+  connection_close(connection);
+  return false;
+}
+
 bool connection_open(struct connection *connection) {
+  if (connection->address.sun_path[0] == '\0')
+    return false;
   if (!owned_socket_is_ours(&connection->unconnected)) {
     long fd = SYS(socket, AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
     if (fd < 0 || !owned_socket_adopt(&connection->unconnected, (int)fd))

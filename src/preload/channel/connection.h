@@ -27,6 +27,9 @@ struct connection {
 bool connection_open(struct connection *connection);
 bool connection_open_through_door(struct connection *connection);
 
+// Call while closed. The collector must take `far_end` out of this process by itself.
+bool connection_open_as_pair(struct connection *connection, struct owned_socket *far_end);
+
 // Keeps the door.
 void connection_close(struct connection *connection);
 

@@ -275,3 +275,18 @@ bool ledger_repair(struct ledger *ledger) {
   free_table(old);
   return true;
 }
+
+void ledger_clear(struct ledger *ledger) {
+  struct ledger_table *table = ledger->table;
+  if (table == NULL)
+    return;
+  size_t cursor = 0;
+  for (const struct ledger_entry *entry; (entry = ledger_next(ledger, &cursor)) != NULL;) {
+    bitset_remove(ledger->bits, entry->address);
+    lock_show_progress();
+  }
+  ledger->table = NULL; // first, so that a child forked now does not use it
+  order_for_fork();
+  free_table(table->older);
+  free_table(table);
+}

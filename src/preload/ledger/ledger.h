@@ -33,6 +33,8 @@ struct ledger_entry *ledger_find(const struct ledger *ledger, uintptr_t address)
 // which is usual: the hashed bitset gives false hits.
 bool ledger_take(struct ledger *ledger, uintptr_t address, struct ledger_entry *out);
 
+void ledger_clear(struct ledger *ledger);
+
 size_t ledger_count(const struct ledger *ledger);
 
 // Visits every entry, starting from a zero `*cursor`. NULL at the end.

@@ -95,7 +95,7 @@ enum wire_mapping_kind mappings_end_removal(uint64_t ticket, const void *address
   enum wire_mapping_kind kind = WIRE_MAPPING_PRIVATE;
   if (ticket == 0)
     return kind;
-  struct recorder *recorder = mapping_recorder();
+  struct recorder *recorder = tracker_recorder();
   struct mapping_log *log = &recorder->mappings;
   uintptr_t start = (uintptr_t)address, end = end_of(address, size);
   if (size != 0 && mapping_table_may_overlap(&log->table, start, end) && tracker_enter()) {
@@ -142,7 +142,7 @@ static bool find_stack(uintptr_t descriptor, struct mapping *mapping) {
 }
 
 void mappings_add_thread(struct new_thread *thread, const pthread_t *id) {
-  struct recorder *recorder = mapping_recorder();
+  struct recorder *recorder = tracker_recorder();
   bool entered = tracker_enter(), is_first = !atomic_exchange(&thread->recorded, true);
   if (!entered)
     return;

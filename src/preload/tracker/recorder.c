@@ -85,7 +85,9 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
   recorder->stacks.mappings = &recorder->mappings.table;
   recorder->mappings.enabled = settings->mappings;
   recorder->stacks.keep_at_least = dense ? DENSE_STACKS_KEPT : STACKS_KEPT;
-  interpreter_seek(settings->python, true);
+  if (recorder->modules.unloads > 0)
+    unwind_forget_code();
+  interpreter_seek(settings->python, !(hello_flags & WIRE_HELLO_ATTACHED));
   module_table_add_loaded(&recorder->modules);
   interpreter_seek(settings->python, false);
   recorder->modules.confined = recorder->channel.confined = settings->confined;
@@ -105,10 +107,23 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
   hello->start_time = hello->exec_time = recorder->now;
   memcpy(hello->token, settings->token, sizeof hello->token);
   SYS(prctl, PR_GET_NAME, hello->name);
-  startup_command(hello->command, sizeof hello->command);
+  hello->parent_image = 0;
+  if (settings->command != NULL)
+    memcpy(hello->command, settings->command, sizeof hello->command);
+  else
+    startup_command(hello->command, sizeof hello->command);
 
   channel_open(&recorder->channel, recorder->now);
   recorder_tend(recorder);
+}
+
+void recorder_stop(struct recorder *recorder) {
+  channel_close(&recorder->channel);
+  mapping_log_remove(recorder, 0, UINTPTR_MAX, UINT64_MAX);
+  ledger_clear(&recorder->ledger);
+  // From here on a module may be unloaded unnoticed.
+  recorder->modules.unloads++;
+  recorder->lost = recorder->lost_reported = recorder->channel.skipped = 0;
 }
 
 void recorder_start_in_child(struct recorder *recorder, uint64_t image) {

@@ -30,9 +30,16 @@ struct recorder {
   struct module_table modules;
 };
 
-// `recorder` is all zeros. `hello_flags` are passed to the collector.
+// `recorder` is all zeros, or stopped. `hello_flags` are passed to the collector.
 void recorder_start(struct recorder *recorder, const struct settings *settings, struct bitset *bits,
                     uint32_t hello_flags);
+
+// Hangs up, and forgets all samples and mappings.
+void recorder_stop(struct recorder *recorder);
+
+static inline bool recorder_is_attached(const struct recorder *recorder) {
+  return recorder->channel.connection.hello.flags & WIRE_HELLO_ATTACHED;
+}
 
 // Starts a stream of this process's own, in a new child of fork.
 void recorder_start_in_child(struct recorder *recorder, uint64_t image);

@@ -10,6 +10,19 @@
 
 enum { LONGEST_VALUE_SHOWN = 60 };
 
+static const char *given_list; // NULL for the environment
+
+static const char *variable(const char *name) {
+  if (given_list == NULL)
+    return startup_variable(name);
+  size_t length = strlen(name);
+  const char *value = NULL;
+  for (const char *entry = given_list; *entry != '\0'; entry += strlen(entry) + 1)
+    if (strncmp(entry, name, length) == 0 && entry[length] == '=')
+      value = entry + length + 1;
+  return value;
+}
+
 static size_t append(char *line, size_t length, const char *text, size_t most) {
   for (; *text != '\0' && most > 0; text++, most--)
     line[length++] = *text >= ' ' && *text <= '~' ? *text : '?';
@@ -21,7 +34,7 @@ static void warn(const char *name, const char *remark) {
   size_t length = append(line, 0, "heapprof: ", SIZE_MAX);
   length = append(line, length, name, SIZE_MAX);
   line[length++] = '=';
-  length = append(line, length, startup_variable(name), LONGEST_VALUE_SHOWN);
+  length = append(line, length, variable(name), LONGEST_VALUE_SHOWN);
   line[length++] = ' ';
   length = append(line, length, remark, sizeof line - length - 1);
   line[length++] = '\n';
@@ -29,7 +42,7 @@ static void warn(const char *name, const char *remark) {
 }
 
 static unsigned read_choice(const char *name, const char *const *choices, const char *remark) {
-  const char *text = startup_variable(name);
+  const char *text = variable(name);
   unsigned index = 0;
   if (text != NULL && !parse_choice(text, choices, &index))
     warn(name, remark);
@@ -37,7 +50,7 @@ static unsigned read_choice(const char *name, const char *const *choices, const 
 }
 
 static uint64_t read_interval(void) {
-  const char *text = startup_variable("HEAPPROF_INTERVAL");
+  const char *text = variable("HEAPPROF_INTERVAL");
   uint64_t interval = DEFAULT_INTERVAL;
   if (text == NULL ||
       (parse_size(text, &interval) && interval > 0 && interval <= WIRE_MAX_INTERVAL))
@@ -47,7 +60,7 @@ static uint64_t read_interval(void) {
 }
 
 static void read_socket(struct sockaddr_un *address) {
-  const char *text = startup_variable("HEAPPROF_SOCKET");
+  const char *text = variable("HEAPPROF_SOCKET");
   size_t length = text == NULL ? 0 : strlen(text), start = 0;
   while (length > 0 && (text[length - 1] == '\r' || text[length - 1] == '\n'))
     length--;
@@ -79,12 +92,18 @@ void settings_read(struct settings *settings) {
   settings->python =
       read_choice("HEAPPROF_PYTHON", PYTHON_CHOICES, "is not on or off; using on.") == 0;
 
-  const char *seed = startup_variable("HEAPPROF_SEED");
+  const char *seed = variable("HEAPPROF_SEED");
   settings->has_seed = seed != NULL && parse_count(seed, &settings->seed);
   if (seed != NULL && !settings->has_seed)
     warn("HEAPPROF_SEED", "is not a whole number; using a random seed.");
 
-  const char *token = startup_variable("HEAPPROF_TOKEN");
+  const char *token = variable("HEAPPROF_TOKEN");
   if (token != NULL)
     memcpy(settings->token, token, strnlen(token, sizeof settings->token));
+}
+
+void settings_read_list(struct settings *settings, const char *list) {
+  given_list = list;
+  settings_read(settings);
+  given_list = NULL;
 }

@@ -16,9 +16,13 @@ struct settings {
   enum bitset_kind bitset;
   enum unwind_mode unwind;
   char token[WIRE_TOKEN_SIZE];
+  const char *command; // of WIRE_COMMAND_SIZE bytes; NULL to take it from the start-up arguments
 };
 
 // A bad value gives one line on stderr, and the default.
 void settings_read(struct settings *settings);
+
+// The same from a list of "NAME=value", each ending with NUL, in place of the environment.
+void settings_read_list(struct settings *settings, const char *list);
 
 #endif

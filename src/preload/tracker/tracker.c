@@ -10,6 +10,9 @@
 
 #define THREAD_NAME_LIFETIME (10 * MILLISECOND)
 
+// A thread notices an attachment once it has allocated this much more.
+enum { IDLE_COUNTDOWN = 64 << 10 };
+
 enum phase { UNSTARTED, STARTING, PASSING_THROUGH, TRACKING };
 
 THREAD_LOCAL struct sampler tracker_sampler;
@@ -29,6 +32,7 @@ static _Atomic enum phase phase;
 static struct settings settings;
 static _Atomic uint64_t seed, threads_begun, forks;
 static _Atomic long pauses;
+static _Atomic bool detached;           // the collector of `heapprof attach` has gone
 static _Atomic bool handlers_interfere; // one has parked a thread in its turn, or entered again
 static struct fork_watch fork_watch;
 static bool changing; // a child that finds this set was forked in the middle of a change
@@ -89,6 +93,10 @@ static bool enter(void) {
 }
 
 static void leave(void) {
+  if (UNLIKELY(recorder.channel.state == CHANNEL_CLOSED) && recorder_is_attached(&recorder)) {
+    detached = true;
+    recorder_stop(&recorder);
+  }
   order_for_fork();
   changing = false;
   lock_release(&fork_watch.page->lock);
@@ -103,20 +111,35 @@ static bool enter_for_event(void) {
   return entered;
 }
 
-void tracker_start(uint32_t hello_flags) {
+static void begin_recording(uint32_t hello_flags) {
+  sys_find_clock();
+  seed = settings.has_seed ? hash_mix(settings.seed) : sys_random();
+  bitset_init(&tracker_bits, settings.bitset);
+  unwind_configure(settings.unwind, settings.confined);
+  recorder_start(&recorder, &settings, &tracker_bits, hello_flags);
+}
+
+void tracker_start(bool reads_settings, uint32_t hello_flags) {
   enum phase expected = UNSTARTED;
   if (!atomic_compare_exchange_strong(&phase, &expected, STARTING))
     return;
-  settings_read(&settings);
+  if (reads_settings)
+    settings_read(&settings);
   bool wanted = settings.socket.sun_path[0] != '\0' && fork_watch_start(&fork_watch);
-  if (wanted) {
-    sys_find_clock();
-    seed = settings.has_seed ? hash_mix(settings.seed) : sys_random();
-    bitset_init(&tracker_bits, settings.bitset);
-    unwind_configure(settings.unwind, settings.confined);
-    recorder_start(&recorder, &settings, &tracker_bits, hello_flags);
-  }
+  if (wanted)
+    begin_recording(hello_flags);
   atomic_store_explicit(&phase, wanted ? TRACKING : PASSING_THROUGH, memory_order_release);
+}
+
+bool tracker_enter_afresh(const struct settings *chosen, uint32_t hello_flags) {
+  if ((fork_watch.page == NULL && !fork_watch_start(&fork_watch)) || !enter())
+    return false;
+  recorder_stop(&recorder);
+  settings = *chosen;
+  begin_recording(hello_flags);
+  detached = false;
+  atomic_store_explicit(&phase, TRACKING, memory_order_release);
+  return true;
 }
 
 static void count_fork(void) {
@@ -133,10 +156,12 @@ bool tracker_finish_start(void) {
   if (current_phase() != TRACKING)
     return false;
   thread.starting = true;
-  if (__register_atfork != NULL)
+  static bool watches_forks;
+  if (!watches_forks && __register_atfork != NULL)
     __register_atfork(count_fork, NULL, announce_child, NULL);
-  else
+  else if (!watches_forks)
     pthread_atfork(count_fork, NULL, announce_child);
+  watches_forks = true;
   unwind_finish_setup();
   thread.starting = false;
   return true;
@@ -162,8 +187,8 @@ struct recorder *tracker_recorder(void) {
 }
 
 bool tracker_is_recording(void) {
-  return !thread.starting && !unwind_is_allocating() &&
-         atomic_load_explicit(&pauses, memory_order_relaxed) == 0;
+  return !thread.starting && !atomic_load_explicit(&detached, memory_order_relaxed) &&
+         !unwind_is_allocating() && atomic_load_explicit(&pauses, memory_order_relaxed) == 0;
 }
 
 bool tracker_enter(void) {
@@ -180,8 +205,8 @@ void tracker_leave(void) {
 bool tracker_decide(size_t size) {
   struct sampler *sampler = &tracker_sampler;
   enum phase now = current_phase();
-  if (UNLIKELY(now != TRACKING)) {
-    sampler->countdown = now == PASSING_THROUGH ? UINT64_MAX : 0;
+  if (UNLIKELY(now != TRACKING || atomic_load_explicit(&detached, memory_order_relaxed))) {
+    *sampler = (struct sampler){.countdown = now >= PASSING_THROUGH ? IDLE_COUNTDOWN : 0};
     return false;
   }
   if (UNLIKELY(!sampler->begun)) {

@@ -12,8 +12,9 @@
 extern INTERNAL THREAD_LOCAL struct sampler tracker_sampler;
 extern INTERNAL struct bitset tracker_bits;
 
-// Reads the settings and connects. Only the first call does anything.
-void tracker_start(uint32_t hello_flags);
+// Reads the settings and connects, or else only passes calls through. Only the first call does
+// anything.
+void tracker_start(bool reads_settings, uint32_t hello_flags);
 
 // The parts of starting that are not safe inside malloc, for the library's constructor.
 // Returns false if calls are only passed through.

@@ -18,6 +18,10 @@ bool tracker_enter(void);
 // the call is an allocator's own, made while it serves another hook, or if memory is short.
 bool tracker_enter_with_stack(const void *caller, uint32_t *stack);
 
+// Like tracker_enter, but first forgets all that was recorded, and begins again with these
+// settings.
+bool tracker_enter_afresh(const struct settings *chosen, uint32_t hello_flags);
+
 void tracker_leave(void);
 
 #endif
