@@ -32,6 +32,9 @@ static int start_with_modules_held(__attribute__((unused)) struct dl_phdr_info *
     request->result = attachment_start(&settings, request->hello_flags, &request->far_end);
     request->patches = (uintptr_t)plan->patches;
     request->patch_count = (uint32_t)plan->count;
+    request->sampler_offset =
+        (int32_t)((char *)&tracker_sampler - (char *)__builtin_thread_pointer());
+    request->sampler_size = sizeof tracker_sampler;
   }
   return 1;
 }

@@ -8,6 +8,7 @@
 #include "src/common/patch.h"
 
 #define ATTACH_FUNCTION "heapprof_attach_v1"
+#define FINISH_TRANSFER_FUNCTION "heapprof_finish_transfer_v1"
 
 enum attach_action {
   ATTACH_START,
@@ -36,6 +37,9 @@ struct attach_request {
   int32_t far_end; // of the pair
   uint32_t patch_count;
   uint64_t patches; // the address of those that are still to be written
+  // Each thread's sampler, from its thread pointer. Once zeroed, it begins with the new settings.
+  int32_t sampler_offset;
+  uint32_t sampler_size;
 };
 
 #endif

@@ -10,7 +10,7 @@
 
 #define THREAD_NAME_LIFETIME (10 * MILLISECOND)
 
-// A thread notices an attachment once it has allocated this much more.
+// For a thread whose sampler `heapprof attach` cannot reset: it begins after this many bytes.
 enum { IDLE_COUNTDOWN = 64 << 10 };
 
 enum phase { UNSTARTED, STARTING, PASSING_THROUGH, TRACKING };
