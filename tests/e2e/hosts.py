@@ -7,6 +7,7 @@ A host's opening comment may have these lines:
     // library: yes                   built again with -DLIBRARY, and linked to the host
     // run-flags: FLAGS               for `heapprof run`
     // expect-live: FUNCTION BYTES    what is live under that function at the end
+    // expect-total: BYTES            what is live in all, give or take a little
     // expect-warning: TEXT           part of a warning that the profile has
     // may-lose-events: yes           otherwise the library must note down every sample
     // not-under: ALLOCATOR...        the host does not work with these, even when not profiled
@@ -52,9 +53,10 @@ class Host:
         program, shared = folder / self.name, folder / f"{self.name}.so"
         for kind in ("plugin", "library"):
             if self.header(kind):
-                execute(*compiler, f"-D{kind.upper()}", "-shared", "-fPIC", "-o", shared, *flags)
+                execute(*compiler, f"-D{kind.upper()}", "-shared", "-fPIC", "-o", shared, *flags,
+                        cwd=ROOT)
         linked = ["-Wl,--no-as-needed", shared] if self.header("library") else []
-        execute(*compiler, "-o", program, *linked, *flags)
+        execute(*compiler, "-o", program, *linked, *flags, cwd=ROOT)
         return (program, shared) if self.header("plugin") else (program,)
 
     def check(self, result, profile, interval):
@@ -68,6 +70,8 @@ class Host:
             # Five standard errors; a zero must be exact.
             allowed = 5 * (expected * interval) ** 0.5
             assert abs(seen - expected) <= allowed, f"{function}: {seen} live, not {expected}"
+        for total in map(int, self.words("expect-total")):
+            assert abs(profile.total() - total) <= 5 * (total * interval) ** 0.5 + (1 << 20)
         warnings = "\n".join(profile.warnings)
         for words in self.header("expect-warning"):
             assert " ".join(words) in warnings

@@ -43,8 +43,8 @@ def check_shapes(profile):
     whole = [sample for sample in deep if "cut" not in sample.labels]
     assert all(sample.functions[-1] == "_start" for sample in whole)
     assert max(len(sample.frames) for sample in whole) == MAX_DEPTH
-    assert {(len(s.frames), s.labels["cut"]) for s in deep if s not in whole} == {
-        (MAX_DEPTH, "too deep")}
+    assert {(len(s.frames), s.functions[MAX_DEPTH // 2], s.labels["cut"])
+            for s in deep if s not in whole} == {(MAX_DEPTH + 1, "[frames left out]", "too deep")}
     assert sum(sample.values["inuse_objects"] for sample in deep) == 102
     assert all(sample.functions[-1] == "_start" and "main" in sample.functions for sample in deep)
 
@@ -133,7 +133,8 @@ def test_hybrid_and_libunwind_agree_on_every_sample(tmp_path, make_command, inte
     for mode in "hybrid", "libunwind":
         (tmp_path / mode).mkdir()
         _, profile = profile_run(tmp_path / mode, *command,
-                                 flags=["-i", interval, "--seed", 1, "--unwind", mode],
+                                 flags=["-i", interval, "--seed", 1, "--unwind", mode,
+                                        "--python", "off"],
                                  env={"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": 0})
         counts.append(blocks_by_stack(profile))
     assert sum(counts[0].values()) > 400
@@ -141,8 +142,9 @@ def test_hybrid_and_libunwind_agree_on_every_sample(tmp_path, make_command, inte
 
 
 def crossing_generated_code(profile):
-    """The samples that pass through code outside any module. No stack may be cut."""
-    assert [sample.functions for sample in profile.samples if "cut" in sample.labels] == []
+    """The samples that pass through code outside any module. Each stack must reach its root."""
+    assert [s.functions for s in profile.samples if s.labels.get("cut", "too deep") != "too deep"
+            or "cut" in s.labels and "[frames left out]" not in s.functions] == []
     samples = [sample for sample in profile.samples
                if any(name.startswith("[generated]") for name in sample.functions)]
     assert sum(sample.values["alloc_space"] for sample in samples) > 30 * MIB

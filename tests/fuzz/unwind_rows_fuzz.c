@@ -1,5 +1,8 @@
 // Feeds arbitrary bytes to the reader of unwind tables, and what it makes of them to the cache.
+#include <dwarf.h>
+
 #include "src/preload/unwind/cfi.h"
+#include "src/preload/unwind/expression.h"
 #include "src/preload/unwind/rule_cache.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -41,7 +44,20 @@ static void read_as_instructions(struct span bytes, uintptr_t pc) {
   uint8_t *copy = malloc(bytes.end - split);
   cfi_copy_without_signing(&entry, copy);
   free(copy);
+  struct place cfa, place;
+  if (cfi_place_at(&entry, pc, pc % MACHINE_REGISTERS, &cfa, &place))
+    FUZZ_CHECK(place.kind != PLACE_FROM_REGISTER || place.base < MACHINE_REGISTERS);
   check_rule(cfi_rule_at(&entry, pc), pc);
+}
+
+// Without loads, which may read any mapped memory: the sanitizer would object.
+static void read_as_expression(struct span bytes) {
+  const void *code = (const void *)bytes.start;
+  size_t size = bytes.end - bytes.start;
+  struct frame_state frame = {0};
+  uintptr_t value = 0;
+  if (memchr(code, DW_OP_deref, size) == NULL && memchr(code, DW_OP_deref_size, size) == NULL)
+    expression_evaluate((struct dwarf_reader){bytes.start, bytes.end, false}, &frame, &value);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -50,5 +66,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   struct span bytes = {(uintptr_t)data + 1, (uintptr_t)data + size};
   read_as_tables(bytes, bytes.start + 0x100 + data[0]);
   read_as_instructions(bytes, FUNCTION + data[0]);
+  read_as_expression(bytes);
   return 0;
 }

@@ -6,9 +6,14 @@
 // expect-live: churn 0
 
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/time.h>
 
 #include "tests/hosts/host.h"
+
+#ifndef AT_MINSIGSTKSZ
+#define AT_MINSIGSTKSZ 51
+#endif
 
 DEFINE_KEEP(keep_under_timer)
 DEFINE_KEEP(keep_in_handler)
@@ -39,7 +44,7 @@ int main(void) {
   keep_under_timer();
   CHECK(setitimer(ITIMER_REAL, &off, NULL) == 0);
 
-  size_t size = sysconf(_SC_MINSIGSTKSZ) + 8192;
+  size_t signal_frame = getauxval(AT_MINSIGSTKSZ), size = (signal_frame ?: 4096) + 8192;
   stack_t stack = {.ss_sp = guarded_stack(size), .ss_size = size};
   CHECK(sigaltstack(&stack, NULL) == 0);
   action.sa_handler = on_raise;

@@ -15,7 +15,10 @@ typedef void leaf_function(void);
 // a qsort callback and a signal handler, which runs on the alternate stack if there is one.
 void mixed_chain(leaf_function *leaf);
 
-// A frame that is found from a register other than SP and FP, which only libunwind follows.
+// A frame whose table is all expressions.
+void through_expressions(leaf_function *leaf);
+
+// A frame that is found from a register other than SP and FP, which only a full walk follows.
 void through_other_register(leaf_function *leaf);
 
 // `count` frames of code made at run time, outside any module, with frame pointers.

@@ -11,6 +11,8 @@
 #define SAVED         ".cfi_def_cfa_offset 16\n .cfi_offset %rbp, -16\n"
 #define FP            "%rbp"
 #define BREG_FP       "0x76"
+#define BREG_SP       "0x77"
+#define FP_NUMBER     "6"
 #define CALL_WITH_DATA "mov %rsi, %rbp\n call *%rdi\n pop %rbp\n ret\n"
 #define OTHER_REGISTER \
   "push %rbx\n .cfi_def_cfa_offset 16\n .cfi_offset %rbx, -16\n" \
@@ -24,6 +26,8 @@
 #define SAVED         ".cfi_def_cfa_offset 16\n .cfi_offset 29, -16\n .cfi_offset 30, -8\n"
 #define FP            "29"
 #define BREG_FP       "0x8d"
+#define BREG_SP       "0x8f"
+#define FP_NUMBER     "29"
 #define CALL_WITH_DATA "mov x29, x1\n blr x0\n ldp x29, x30, [sp], 16\n ret\n"
 #define OTHER_REGISTER \
   "stp x19, x30, [sp, -16]!\n .cfi_def_cfa_offset 16\n .cfi_offset 19, -16\n .cfi_offset 30, -8\n" \
@@ -49,6 +53,11 @@ __asm__(".pushsection .text\n"
         WITH_TABLE("with_table_claiming_huge_frame", ".cfi_def_cfa_offset 0x40000000\n")
         // CFA = **FP
         WITH_TABLE("with_table_loading_through_data", ".cfi_escape 0x0f, 4, " BREG_FP ", 0, 6, 6\n")
+        // CFA = SP + 3 * 2 + (1 << 3) - -2 if 4 >= 2, and FP is at CFA + -16
+        WITH_TABLE("through_expressions",
+                   ".cfi_escape 0x0f, 21, " BREG_SP ", 0, 0x33, 0x32, 0x1e, 0x22, 0x31, 0x33, 0x24,"
+                   "0x22, 0x09, 0xfe, 0x1c, 0x34, 0x32, 0x2a, 0x28, 1, 0, 0x30, 0x96\n"
+                   ".cfi_escape 0x10, " FP_NUMBER ", 3, 0x11, 0x70, 0x22\n")
         // DW_OP_skip -3
         WITH_TABLE("with_table_that_loops", ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff\n")
         ".section .rodata\n .balign 16\n"

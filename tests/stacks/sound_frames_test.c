@@ -63,14 +63,14 @@ FRAME static void clobber_registers_and_walk(void) {
   NO_TAIL_CALL();
 }
 
-TEST(libunwind_takes_a_frame_found_from_another_register) {
+TEST(full_walk_takes_a_frame_found_from_another_register) {
   for (int round = 0; round < 2; round++) {
     through_other_register(clobber_registers_and_walk);
     assert_walks_agree();
   }
 }
 
-TEST(confined_walk_is_cut_where_it_would_need_libunwind) {
+TEST(confined_walk_is_cut_where_it_would_need_a_full_walk) {
   use_mode(UNWIND_HYBRID, true);
   through_other_register(record_walk);
   assert_int_equal(seen.end, WIRE_STACK_BAD_FRAME);
@@ -129,15 +129,19 @@ static int compare_text(const void *a, const void *b) {
 }
 
 // Interrupts land in prologues, epilogues, leaves and libc's assembly.
-TEST(stack_is_whole_wherever_a_signal_interrupts) {
-  ticks = disagreed = 0;
-  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL);
+static void sort_while_interrupted(void) {
   for (sig_atomic_t tick = 0; tick < 1000; tick++) {
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 40 + tick % 50}}, NULL);
     for (char words[8][16]; ticks == tick; qsort(words, 8, sizeof words[0], compare_text))
       for (int i = 0; i < 8; i++)
         snprintf(words[i], sizeof words[i], "%d", i * 7919 % 11);
   }
+}
+
+TEST(stack_is_whole_wherever_a_signal_interrupts) {
+  ticks = disagreed = 0;
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL);
+  sort_while_interrupted();
   assert_walks_agree();
 }
 
@@ -160,18 +164,47 @@ TEST(frame_pointer_mode_follows_the_chain) {
   assert_memory_equal(seen.frames, by_tables.frames, (DEPTH + 1) * sizeof seen.frames[0]);
 }
 
+// One such frame makes the whole walk a full one.
+static void walk_fully(void) {
+  through_other_register(record_both_walks);
+  NO_TAIL_CALL();
+}
+
+static void on_tick_walk_fully(int number) {
+  (void)number;
+  walk_fully();
+  disagreed += seen.expected_depth > 6 && !walks_agree();
+  ticks++;
+}
+
+TEST(full_walk_agrees_with_libgcc_on_every_kind_of_frame) {
+  mixed_chain(walk_fully);
+  assert_walks_agree();
+  ticks = disagreed = 0;
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick_walk_fully}, NULL);
+  sort_while_interrupted();
+  assert_int_equal(disagreed, 0);
+}
+
+TEST(expressions_of_a_table_are_followed) {
+  through_expressions(record_both_walks);
+  assert_walks_agree();
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       IN_BOTH_MODES(mixed_chain_is_whole_both_cold_and_warm),
       IN_BOTH_MODES(mixed_chain_is_whole_in_a_thread),
       IN_BOTH_MODES(mixed_chain_is_whole_from_an_alternate_stack),
       IN_BOTH_MODES(mixed_chain_is_whole_in_coroutines_that_come_and_go),
-      IN_BOTH_MODES(libunwind_takes_a_frame_found_from_another_register),
+      IN_BOTH_MODES(full_walk_takes_a_frame_found_from_another_register),
+      IN_BOTH_MODES(full_walk_agrees_with_libgcc_on_every_kind_of_frame),
+      IN_MODE(expressions_of_a_table_are_followed, hybrid),
       IN_BOTH_MODES(generated_code_is_crossed_and_the_tables_take_over_again),
       IN_BOTH_MODES(generated_code_deeper_than_the_limit_is_kept),
       IN_BOTH_MODES(stack_is_too_deep_only_if_a_frame_is_left_out),
       IN_BOTH_MODES(stack_is_whole_wherever_a_signal_interrupts),
-      cmocka_unit_test(confined_walk_is_cut_where_it_would_need_libunwind),
+      cmocka_unit_test(confined_walk_is_cut_where_it_would_need_a_full_walk),
       cmocka_unit_test(frame_pointer_mode_follows_the_chain),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

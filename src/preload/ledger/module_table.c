@@ -129,9 +129,16 @@ void module_table_add_loaded(struct module_table *table) {
   SYS(getcwd, table->directory, sizeof table->directory);
   // Only now: where there is no vDSO, asking sets errno.
   table->vdso = loaded_elf_containing((void *)getauxval(AT_SYSINFO_EHDR));
+  table->loader = getauxval(AT_BASE);
   identify(table, getauxval(AT_ENTRY));
   for (const struct link_map *module = loaded_elf_first(); module != NULL; module = module->l_next)
     identify(table, (uintptr_t)module->l_ld);
+}
+
+// Other modules may lie between the loader's segments.
+static bool surely_holds(const struct module_table *table, const struct wire_module *module,
+                         uint64_t address) {
+  return address >= module->start && address < module->end && module->start != table->loader;
 }
 
 void module_table_identify(struct module_table *table, const uint64_t *frames, size_t depth,
@@ -140,8 +147,7 @@ void module_table_identify(struct module_table *table, const uint64_t *frames, s
   for (size_t i = 0; i < depth; i++) {
     if (frames[i] & WIRE_SCRIPT_BIT)
       id = 0;
-    else if (id == 0 || frames[i] < table->records[id]->start ||
-             frames[i] >= table->records[id]->end)
+    else if (id == 0 || !surely_holds(table, table->records[id], frames[i]))
       id = identify(table, frames[i]);
     ids[i] = id;
   }

@@ -12,6 +12,7 @@
 struct module_table {
   struct ledger *ledger;
   const struct link_map *vdso;
+  uintptr_t loader; // where it starts, or 0
   bool confined;    // system calls for paths are not allowed
   uint32_t count;   // ids run from 1 to this
   uint32_t unloads; // counted by the caller

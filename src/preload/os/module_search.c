@@ -18,14 +18,14 @@ static _Atomic size_t bounds_word;
 static _Atomic bool bounds_give_size;
 static _Atomic uintptr_t seen[1 << SEEN_BITS]; // records that were in the list once
 
-static const struct link_map *list_head(void) {
-  return &_dl_debug_addr != NULL ? _dl_debug_addr->r_map : _r_debug.r_map;
+static const struct r_debug *loader_state(void) {
+  return &_dl_debug_addr != NULL ? _dl_debug_addr : &_r_debug;
 }
 
 // A record's private part holds the module's start and then its end (glibc) or its size (musl).
 // Our own record shows where. The module's headers would tell too, but dlclose unmaps them first.
 static size_t find_bounds_word(void) {
-  const struct link_map *self = list_head();
+  const struct link_map *self = loader_state()->r_map;
   while (self != NULL && self->l_ld != _DYNAMIC)
     self = self->l_next;
   const uintptr_t *words = (const uintptr_t *)self;
@@ -54,23 +54,30 @@ static bool follows(const struct link_map *module, const struct link_map *previo
   return true;
 }
 
+// The kernel leaves the gaps between the loader's own segments free, and a later module may lie in
+// one. So the loader is the answer only if no other module is.
 static bool search_list(uintptr_t address, struct module_place *place) {
   size_t word = bounds_word != 0 ? bounds_word : find_bounds_word();
+  uintptr_t loader = loader_state()->r_ldbase;
+  bool found = false;
   for (int attempt = 0; word != 0 && attempt < ATTEMPTS; attempt++) {
-    const struct link_map *previous = NULL, *module = list_head();
+    const struct link_map *previous = NULL, *module = loader_state()->r_map;
     for (size_t i = 0; i < MOST_MODULES && follows(module, previous, (word + 2) * sizeof word);
          i++) {
       const uintptr_t *bounds = (const uintptr_t *)module + word;
-      *place = (struct module_place){module, bounds[0], bounds[1]};
-      place->end += bounds_give_size ? place->start : 0;
-      if (address >= place->start && address < place->end)
-        return true;
+      uintptr_t start = bounds[0], end = bounds[1] + (bounds_give_size ? start : 0);
+      if (address >= start && address < end) {
+        *place = (struct module_place){module, start, end};
+        found = true;
+        if (start != loader)
+          return true;
+      }
       previous = module;
       if ((module = __atomic_load_n(&module->l_next, __ATOMIC_RELAXED)) == NULL)
-        return false;
+        return found;
     }
   }
-  return false;
+  return found;
 }
 
 bool module_search(uintptr_t address, struct module_place *place) {

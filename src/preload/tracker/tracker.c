@@ -162,7 +162,10 @@ bool tracker_finish_start(void) {
   else if (!watches_forks)
     pthread_atfork(count_fork, NULL, announce_child);
   watches_forks = true;
+  // What loading libunwind allocates must not shift the draws either.
+  struct sampler undisturbed = tracker_sampler;
   unwind_finish_setup();
+  tracker_sampler = undisturbed;
   thread.starting = false;
   return true;
 }
@@ -210,6 +213,8 @@ bool tracker_decide(size_t size) {
     return false;
   }
   if (UNLIKELY(!sampler->begun)) {
+    if (thread.starting)
+      return false;
     sampler_begin(sampler, hash_add(seed, threads_begun++), settings.interval);
     if (!arch_count_down(&sampler->countdown, size))
       return false;

@@ -6,24 +6,8 @@
 
 enum { OPERAND_BITS = 0x3f, MAX_REMEMBERED = 4 };
 
-enum place_kind {
-  PLACE_UNCHANGED,
-  PLACE_UNDEFINED,
-  PLACE_AT_CFA,  // stored at CFA + offset
-  PLACE_AT_FP,   // stored at FP + offset
-  PLACE_FROM_SP, // equal to SP + offset
-  PLACE_FROM_FP, // equal to FP + offset
-  PLACE_OTHER,
-};
-
-// Where a value of the caller's is to be found.
-struct place {
-  enum place_kind kind;
-  int32_t offset;
-};
-
 struct row {
-  struct place cfa, fp, sp, return_address;
+  struct place cfa, fp, return_address, other;
 };
 
 struct interpreter {
@@ -31,26 +15,33 @@ struct interpreter {
   struct dwarf_reader program;
   uintptr_t location;
   struct row row, initial, remembered[MAX_REMEMBERED];
-  unsigned remembered_count;
+  unsigned remembered_count, other_number;
   bool unsupported;
 };
 
 static struct place place_of(enum place_kind kind, uint64_t offset) {
   bool fits = (uint64_t)(int32_t)offset == offset;
-  return (struct place){fits ? kind : PLACE_OTHER, (int32_t)offset};
+  return (struct place){fits ? kind : PLACE_UNKNOWN, 0, (int32_t)offset};
 }
 
-// NULL for the registers that the walker does not follow.
-static struct place *column(const struct eh_entry *entry, struct row *row, uint64_t number) {
-  if (number == entry->return_register)
+static struct place from_register(uint64_t number, uint64_t offset) {
+  struct place place =
+      place_of(number < MACHINE_REGISTERS ? PLACE_FROM_REGISTER : PLACE_UNKNOWN, offset);
+  place.base = (uint8_t)number;
+  return place;
+}
+
+// NULL for the registers that are not followed.
+static struct place *column(const struct interpreter *state, struct row *row, uint64_t number) {
+  if (number == state->entry->return_register)
     return &row->return_address;
   if (number == MACHINE_FP)
     return &row->fp;
-  return number == MACHINE_SP ? &row->sp : NULL;
+  return number == state->other_number ? &row->other : NULL;
 }
 
 static void set_register(struct interpreter *state, uint64_t number, struct place place) {
-  struct place *target = column(state->entry, &state->row, number);
+  struct place *target = column(state, &state->row, number);
   if (target != NULL)
     *target = place;
 }
@@ -60,35 +51,36 @@ static void save_register(struct interpreter *state, uint64_t number, uint64_t f
 }
 
 static void restore_register(struct interpreter *state, uint64_t number) {
-  const struct place *initial = column(state->entry, &state->initial, number);
+  const struct place *initial = column(state, &state->initial, number);
   if (initial != NULL)
     set_register(state, number, *initial);
 }
 
 static void define_cfa(struct interpreter *state, uint64_t number, uint64_t offset) {
-  enum place_kind kind = number == MACHINE_FP ? PLACE_FROM_FP : PLACE_OTHER;
-  state->row.cfa = place_of(number == MACHINE_SP ? PLACE_FROM_SP : kind, offset);
+  state->row.cfa = from_register(number, offset);
 }
 
 static void define_cfa_offset(struct interpreter *state, uint64_t offset) {
-  enum place_kind kind = state->row.cfa.kind;
-  state->row.cfa = place_of(kind == PLACE_AT_FP ? PLACE_OTHER : kind, offset);
+  struct place cfa = state->row.cfa;
+  define_cfa(state, cfa.kind == PLACE_FROM_REGISTER ? cfa.base : MACHINE_REGISTERS, offset);
 }
 
 // Recognises the two expressions with which GCC describes a realigned stack: FP + offset for a
 // register's address, and the same followed by a load for the CFA's value.
-static struct place read_expression(struct dwarf_reader *program, bool loads) {
-  struct dwarf_reader expression = dwarf_block(program);
+static struct place read_expression(struct interpreter *state, enum place_kind kind) {
+  uintptr_t position = state->program.at - state->entry->program.at;
+  struct dwarf_reader expression = dwarf_block(&state->program);
   bool matches = dwarf_fixed(&expression, 1) == DW_OP_breg0 + MACHINE_FP;
   uint64_t offset = dwarf_signed(&expression);
-  matches = matches && (!loads || dwarf_fixed(&expression, 1) == DW_OP_deref);
+  matches = matches && (kind == PLACE_AT_EXPRESSION || dwarf_fixed(&expression, 1) == DW_OP_deref);
   matches = matches && !expression.failed && expression.at == expression.end;
-  return place_of(matches ? PLACE_AT_FP : PLACE_OTHER, offset);
+  return matches ? place_of(PLACE_AT_FP, offset) : place_of(kind, position);
 }
 
 // Runs an instruction whose first operand is the register `number`.
 static void run_on_register(struct interpreter *state, uint8_t opcode, uint64_t number) {
   struct dwarf_reader *program = &state->program;
+  uint64_t factor = state->entry->data_factor;
   switch (opcode) {
   case DW_CFA_offset_extended:
     return save_register(state, number, dwarf_unsigned(program));
@@ -103,18 +95,19 @@ static void run_on_register(struct interpreter *state, uint8_t opcode, uint64_t 
   case DW_CFA_same_value:
     return set_register(state, number, place_of(PLACE_UNCHANGED, 0));
   case DW_CFA_register:
+    return set_register(state, number, from_register(dwarf_unsigned(program), 0));
   case DW_CFA_val_offset:
+    return set_register(state, number, place_of(PLACE_FROM_CFA, dwarf_unsigned(program) * factor));
   case DW_CFA_val_offset_sf:
-    return set_register(state, number, place_of(PLACE_OTHER, dwarf_unsigned(program)));
+    return set_register(state, number, place_of(PLACE_FROM_CFA, dwarf_signed(program) * factor));
   case DW_CFA_expression:
-    return set_register(state, number, read_expression(program, false));
+    return set_register(state, number, read_expression(state, PLACE_AT_EXPRESSION));
   case DW_CFA_val_expression:
-    dwarf_block(program);
-    return set_register(state, number, place_of(PLACE_OTHER, 0));
+    return set_register(state, number, read_expression(state, PLACE_EXPRESSION));
   case DW_CFA_def_cfa:
     return define_cfa(state, number, dwarf_unsigned(program));
   case DW_CFA_def_cfa_sf:
-    return define_cfa(state, number, dwarf_signed(program) * state->entry->data_factor);
+    return define_cfa(state, number, dwarf_signed(program) * factor);
   case DW_CFA_def_cfa_register:
     return define_cfa(state, number, (uint64_t)state->row.cfa.offset);
   default:
@@ -150,7 +143,7 @@ static void run_instruction(struct interpreter *state) {
   case DW_CFA_def_cfa_offset_sf:
     return define_cfa_offset(state, dwarf_signed(program) * state->entry->data_factor);
   case DW_CFA_def_cfa_expression:
-    state->row.cfa = read_expression(program, true);
+    state->row.cfa = read_expression(state, PLACE_EXPRESSION);
     return;
   case DW_CFA_remember_state:
     if (state->remembered_count == MAX_REMEMBERED)
@@ -187,29 +180,45 @@ static bool slot_of(struct place place, uint32_t *slot) {
   return saved || place.kind == PLACE_UNCHANGED;
 }
 
+// The row's other register is the stack pointer.
 static struct rule rule_of(const struct row *row) {
   struct rule rule = {.kind = RULE_COMPLEX};
   if (row->return_address.kind == PLACE_UNDEFINED)
     return (struct rule){.kind = RULE_OUTERMOST};
-  if (row->sp.kind != PLACE_UNCHANGED || !slot_of(row->return_address, &rule.return_slot))
+  if (row->other.kind != PLACE_UNCHANGED || !slot_of(row->return_address, &rule.return_slot))
     return (struct rule){.kind = RULE_COMPLEX};
 
   if (row->cfa.kind == PLACE_AT_FP && row->cfa.offset <= 0 && row->fp.kind == PLACE_AT_FP &&
       row->fp.offset == 0)
     return (struct rule){RULE_REALIGNED, -(uint32_t)row->cfa.offset, rule.return_slot, 0};
-  if ((row->cfa.kind != PLACE_FROM_SP && row->cfa.kind != PLACE_FROM_FP) || row->cfa.offset < 0 ||
+  if (row->cfa.kind != PLACE_FROM_REGISTER ||
+      (row->cfa.base != MACHINE_SP && row->cfa.base != MACHINE_FP) || row->cfa.offset < 0 ||
       !slot_of(row->fp, &rule.fp_slot))
     return (struct rule){.kind = RULE_COMPLEX};
-  rule.kind = row->cfa.kind == PLACE_FROM_SP ? RULE_FROM_SP : RULE_FROM_FP;
+  rule.kind = row->cfa.base == MACHINE_SP ? RULE_FROM_SP : RULE_FROM_FP;
   rule.offset = (uint32_t)row->cfa.offset;
   return rule;
 }
 
+static bool run_entry(struct interpreter *state, uintptr_t pc) {
+  state->location = state->entry->function;
+  bool sound = run_until(state, state->entry->common_program, pc);
+  state->initial = state->row;
+  return sound && run_until(state, state->entry->program, pc);
+}
+
+bool cfi_place_at(const struct eh_entry *entry, uintptr_t pc, unsigned number, struct place *cfa,
+                  struct place *place) {
+  struct interpreter state = {.entry = entry, .other_number = number};
+  bool sound = run_entry(&state, pc) && !state.unsupported;
+  *cfa = state.row.cfa;
+  *place = *column(&state, &state.row, number);
+  return sound;
+}
+
 struct rule cfi_rule_at(const struct eh_entry *entry, uintptr_t pc) {
-  struct interpreter state = {.entry = entry, .location = entry->function};
-  bool sound = run_until(&state, entry->common_program, pc);
-  state.initial = state.row;
-  if (!sound || !run_until(&state, entry->program, pc))
+  struct interpreter state = {.entry = entry, .other_number = MACHINE_SP};
+  if (!run_entry(&state, pc))
     return (struct rule){.kind = RULE_NONE};
   return state.unsupported ? (struct rule){.kind = RULE_COMPLEX} : rule_of(&state.row);
 }

@@ -127,15 +127,8 @@ bool step_by_libunwind(struct cursor *cursor, uintptr_t registers[MACHINE_REGIST
   uint8_t replacement[MAX_PROGRAM];
   struct frame frame = {.stack = cursor->stack, .registers = callee, .replacement = replacement};
   if (cursor->sp_is_lower_bound || !prepare() || !code_find_module(cursor->pc, &frame.module) ||
-      frame.module.entries.end == 0)
+      frame.module.entries.end == 0 || !cursor_registers(cursor, registers, callee))
     return false;
-  memcpy(callee, registers, sizeof callee);
-  for (unsigned i = 0; cursor->interrupted && cursor->signal_frame && i < MACHINE_REGISTERS; i++)
-    if (!stack_read(&frame.stack, cursor->signal_frame + machine_signal_slot(i), &callee[i]))
-      return false;
-  callee[MACHINE_PC] = cursor->pc;
-  callee[MACHINE_SP] = cursor->sp;
-  callee[MACHINE_FP] = cursor->fp;
 
   unw_cursor_t caller;
   unw_word_t return_address, sp, fp;

@@ -11,6 +11,9 @@
 enum { MACHINE_FP = 29, MACHINE_LINK = 30, MACHINE_SP = 31, MACHINE_PC = 32 };
 enum { MACHINE_REGISTERS = 33 };
 
+// A bit for each register that a call preserves.
+#define MACHINE_PRESERVED UINT64_C(0xbff80000)
+
 enum {
   MACHINE_CODE_SHIFT = 2,  // log2 of the alignment of instructions
   MACHINE_RETURN_SLOT = 0, // how far below the CFA a call puts the return address; 0 if it does not

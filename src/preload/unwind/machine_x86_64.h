@@ -9,6 +9,9 @@
 // Registers as DWARF numbers them. libunwind uses the same numbers.
 enum { MACHINE_FP = 6, MACHINE_SP = 7, MACHINE_PC = 16, MACHINE_LINK = 16, MACHINE_REGISTERS = 17 };
 
+// A bit for each register that a call preserves.
+#define MACHINE_PRESERVED UINT64_C(0xf0c8)
+
 enum {
   MACHINE_CODE_SHIFT = 0,  // log2 of the alignment of instructions
   MACHINE_RETURN_SLOT = 8, // how far below the CFA a call puts the return address; 0 if it does not

@@ -10,7 +10,7 @@ enum rule_kind {
   RULE_REALIGNED, // the CFA is stored at FP - offset, and the caller's FP at FP
   RULE_SIGNAL,    // the trampoline to which a signal handler returns
   RULE_OUTERMOST, // there is no caller
-  RULE_COMPLEX,   // the table needs registers or expressions that only libunwind follows
+  RULE_COMPLEX,   // the table needs registers or expressions that only a full step follows
   RULE_NONE,      // no table covers the address
 };
 

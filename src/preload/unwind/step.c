@@ -73,3 +73,14 @@ bool step_by_frame_pointer(struct cursor *cursor) {
   cursor->sp_is_lower_bound = MACHINE_RETURN_SLOT == 0;
   return true;
 }
+
+bool cursor_registers(struct cursor *cursor, const uintptr_t *others, uintptr_t *registers) {
+  memcpy(registers, others, MACHINE_REGISTERS * sizeof *registers);
+  for (unsigned i = 0; cursor->interrupted && cursor->signal_frame && i < MACHINE_REGISTERS; i++)
+    if (!stack_read(&cursor->stack, cursor->signal_frame + machine_signal_slot(i), &registers[i]))
+      return false;
+  registers[MACHINE_PC] = cursor->pc;
+  registers[MACHINE_SP] = cursor->sp;
+  registers[MACHINE_FP] = cursor->fp;
+  return true;
+}

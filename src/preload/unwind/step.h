@@ -19,6 +19,9 @@ struct cursor {
 bool step_by_rule(struct cursor *cursor, struct rule rule);
 bool step_by_frame_pointer(struct cursor *cursor);
 
+// Gathers all registers of the cursor's frame: from the cursor, its signal frame, or else `others`.
+bool cursor_registers(struct cursor *cursor, const uintptr_t *others, uintptr_t *registers);
+
 // Moves to the frame that a call will return to.
 static inline void cursor_return(struct cursor *cursor, uintptr_t return_address, uintptr_t sp,
                                  uintptr_t fp) {

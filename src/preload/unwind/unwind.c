@@ -4,6 +4,7 @@
 #include "src/preload/os/sys.h"
 #include "src/preload/unwind/code.h"
 #include "src/preload/unwind/fast_walk.h"
+#include "src/preload/unwind/full_step.h"
 #include "src/preload/unwind/goroutine.h"
 #include "src/preload/unwind/libunwind_loader.h"
 #include "src/preload/unwind/libunwind_step.h"
@@ -14,25 +15,25 @@ struct walk {
   struct cursor cursor; // the next frame to record
   uint64_t *next, *limit;
   uint64_t *unproven;   // frames from here on may be stray words, until a later one is proven
-  uintptr_t *registers; // all of them, in a walk by libunwind; otherwise NULL
+  uintptr_t *registers; // all of them, in a full walk; otherwise NULL
   uint64_t *hole;       // where frames may be left out, or NULL
   size_t left_out;
   uintptr_t *bottom; // where the next frame's stack pointer goes, or NULL
   bool in_goroutine;
   bool guessed; // the cursor came from a frame pointer that no table vouches for
-  bool needs_libunwind;
+  bool needs_full_walk;
 };
 
 // Written by unwind_configure, before any walk.
 static enum unwind_mode mode;
-static bool may_use_libunwind;
+static bool may_walk_fully;
 static struct span own_code; // empty unless the walker is in a shared library
 
 static THREAD_LOCAL bool allocation_is_forbidden;
 
 void unwind_configure(enum unwind_mode new_mode, bool confined) {
   mode = new_mode;
-  may_use_libunwind = !confined && mode != UNWIND_FRAME_POINTER;
+  may_walk_fully = !confined && mode != UNWIND_FRAME_POINTER;
   stack_memory_configure();
   struct loaded_elf self;
   if (loaded_elf_find((void *)unwind_walk, &self) && self.module != loaded_elf_first())
@@ -41,7 +42,7 @@ void unwind_configure(enum unwind_mode new_mode, bool confined) {
 
 void unwind_finish_setup(void) {
   code_find_context_end();
-  if (may_use_libunwind)
+  if (may_walk_fully && mode == UNWIND_LIBUNWIND)
     libunwind_load();
 }
 
@@ -133,18 +134,23 @@ static struct frame identify(const struct cursor *cursor) {
   return frame;
 }
 
-// Our own steps do not restore them, and a stale one could lead to a frame that is not there.
+// Quick steps do not restore them, and a stale one could lead to a frame that is not there.
 static void forget_registers(struct walk *walk) {
   if (walk->registers != NULL)
     memset(walk->registers, 0, MACHINE_REGISTERS * sizeof *walk->registers);
 }
 
+static bool uses_libunwind(void) {
+  return mode == UNWIND_LIBUNWIND && !allocation_is_forbidden && libunwind_is_loaded();
+}
+
 static bool step_by_table(struct walk *walk, struct rule rule) {
   if (walk->registers != NULL && rule.kind != RULE_SIGNAL &&
-      step_by_libunwind(&walk->cursor, walk->registers))
+      (uses_libunwind() ? step_by_libunwind : step_with_all_registers)(&walk->cursor,
+                                                                       walk->registers))
     return true;
   forget_registers(walk);
-  walk->needs_libunwind = rule.kind == RULE_COMPLEX;
+  walk->needs_full_walk = rule.kind == RULE_COMPLEX;
   return step_by_rule(&walk->cursor, rule);
 }
 
@@ -242,14 +248,14 @@ static void fill_request(struct request *request, struct walk *walk) {
   request->hole_at = walk->left_out > 0 && walk->next > walk->hole ? request->capacity / 2 : 0;
 }
 
-struct libunwind_job {
+struct full_walk_job {
   uintptr_t registers[MACHINE_REGISTERS];
   struct request *request;
   bool done;
 };
 
-static void run_libunwind_job(void *argument) {
-  struct libunwind_job *job = argument;
+static void run_full_walk_job(void *argument) {
+  struct full_walk_job *job = argument;
   uintptr_t *registers = job->registers;
   struct walk walk = {.cursor = {registers[MACHINE_PC], registers[MACHINE_SP],
                                  registers[MACHINE_FP], .interrupted = true,
@@ -263,24 +269,23 @@ static void run_libunwind_job(void *argument) {
 }
 
 // Starts from the top, since a frame may need a register that any of its callees has saved.
-// Changes nothing if libunwind cannot be used.
-__attribute__((noinline)) static bool walk_by_libunwind(struct request *request) {
-  struct libunwind_job job = {.request = request};
+// Changes nothing if the side stack cannot be used.
+__attribute__((noinline)) static bool walk_fully(struct request *request) {
+  struct full_walk_job job = {.request = request};
   machine_capture(job.registers);
-  return may_use_libunwind && !allocation_is_forbidden && libunwind_is_loaded() &&
-         side_stack_run(run_libunwind_job, &job) && job.done;
+  return may_walk_fully && side_stack_run(run_full_walk_job, &job) && job.done;
 }
 
 // Inlined, so that the walk starts in the caller of the function that it is part of.
 __attribute__((always_inline)) static inline void serve(struct request *request) {
   uintptr_t sp = request->first_sp = (uintptr_t)__builtin_dwarf_cfa();
-  if (mode != UNWIND_LIBUNWIND || !walk_by_libunwind(request)) {
+  if (mode != UNWIND_LIBUNWIND || !walk_fully(request)) {
     struct walk walk = {.cursor.stack = stack_window_at(sp)};
     cursor_return(&walk.cursor, (uintptr_t)__builtin_return_address(0), sp,
                   load_word((uintptr_t)__builtin_frame_address(0)));
     fill_request(request, &walk);
-    if (walk.needs_libunwind)
-      walk_by_libunwind(request);
+    if (walk.needs_full_walk)
+      walk_fully(request);
   }
 }
 
