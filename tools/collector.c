@@ -54,6 +54,7 @@ bool collector_start(struct collector *collector, struct collector_options *opti
   return_large_blocks_at_once();
   if (!loop_open(&collector->loop) ||
       (collector->worker = worker_start(&collector->loop)) == NULL ||
+      (collector->hosts.rss_watch.worker = worker_start(&collector->loop)) == NULL ||
       (collector->title_worker = worker_start(&collector->loop)) == NULL) {
     say("cannot start the collector: %s.\nRaise the limits on threads and open files (ulimit).",
         strerror(errno));
@@ -64,7 +65,8 @@ bool collector_start(struct collector *collector, struct collector_options *opti
   collector->heap = heap_new(options->memory_per_process);
   collector->heap->binaries = collector->binaries;
   collector->heap->retired = retired_processes_new();
-  collector->hosts = (struct host_set){.loop = &collector->loop, .heap = collector->heap};
+  collector->hosts.loop = &collector->loop;
+  collector->hosts.heap = collector->heap;
   collector->clients.loop = &collector->loop;
   collector->listener = (struct listener){.loop = &collector->loop,
                                           .policy = &options->access,

@@ -128,7 +128,7 @@ static bool is_suppressed(const struct analysis *analysis, const struct row *row
   struct suppression *rule = suppressions ? suppressions_find(suppressions, row, path) : NULL;
   if (rule != NULL) {
     rule->used = true;
-    rule->bytes += row->kind == ROW_RESIDENT_BLOCK ? 0 : row->amounts[AT_EXIT].bytes;
+    rule->bytes += row->kind >= ROW_RESIDENT_BLOCK ? 0 : row->amounts[AT_EXIT].bytes;
   }
   return rule != NULL;
 }

@@ -24,7 +24,11 @@ struct rss_split rss_split_of(const struct analysis *analysis,
       (double)split.live * variance_per_live_byte(analysis->recording, process, split.live);
   split.live_error = estimate_error((struct estimate){split.live, variance});
 
-  int64_t stacks = (int64_t)min_u64(last->main_stack + last->thread_stacks, last->anonymous);
+  int64_t stacks = (int64_t)min_u64(
+      process->readings.count == 0
+          ? 0
+          : process->readings.items[process->readings.count - 1].parts[PART_STACKS],
+      last->anonymous);
   int64_t heap = (int64_t)min_u64(split.live, last->anonymous - stacks);
   split.parts[RSS_HEAP] = heap;
   split.parts[RSS_OTHER_ANONYMOUS] = last->anonymous - stacks - heap;

@@ -4,10 +4,10 @@
 
 #include "src/common/basics.h"
 
-// In bytes, but for `threads`. The stacks are part of `anonymous`.
+// In bytes, but for `threads`.
 struct rss {
   int64_t anonymous, files, shared, swapped, highest;
-  int64_t main_stack, thread_stacks;
+  int64_t stack_size; // of the main thread's addresses, which need not be resident
   int64_t threads;
 };
 

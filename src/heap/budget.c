@@ -11,7 +11,8 @@ static size_t comfortable(size_t limit) {
 }
 
 static size_t samples_memory(const struct process *process) {
-  return process->samples.memory + process->functions_memory +
+  return process->samples.memory + mapping_set_memory(&process->mappings) +
+         block_pages_memory(&process->blocks) + process->functions_memory +
          (process->rows.by_id.capacity + process->functions.capacity) * sizeof(void *);
 }
 

@@ -83,16 +83,10 @@ uint64_t process_elapsed(struct process *process, uint64_t time) {
   return min_u64(span, process->horizon);
 }
 
-void process_note_rss(struct process *process, const struct rss *rss, uint64_t now) {
-  struct recorded_process *recorded = &process->recorded;
-  recorded->rss = *rss;
-  if (rss->anonymous > recorded->most_anonymous)
-    recorded->most_anonymous = rss->anonymous;
-  process_add_reading(recorded, (struct rss_reading){.time = process_elapsed(process, now),
-                                                     .total = rss_total(rss),
-                                                     .anonymous = rss->anonymous,
-                                                     .swapped = rss->swapped,
-                                                     .heap = process->held.now.bytes});
+static enum allocator allocator_of(const struct wire_hello *hello) {
+  _Static_assert((int)WIRE_ALLOCATOR_MIMALLOC == ALLOCATOR_MIMALLOC, "they have the same values");
+  unsigned allocator = hello->flags >> WIRE_HELLO_ALLOCATOR_SHIFT & WIRE_HELLO_ALLOCATOR_MASK;
+  return allocator < ALLOCATOR_COUNT ? allocator : ALLOCATOR_UNKNOWN;
 }
 
 struct process *heap_add_process(struct heap *heap, const struct wire_hello *hello,
@@ -110,6 +104,8 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
       .wait_status = -1,
       .blind = {.own_allocator = hello->flags & WIRE_HELLO_OWN_ALLOCATOR,
                 .is_attached = hello->flags & WIRE_HELLO_ATTACHED},
+      .recorded = {.allocator = allocator_of(hello),
+                   .has_mappings = hello->flags & WIRE_HELLO_MAPPINGS},
       .clock = identity->start_time,
   };
   memcpy(process->command, hello->command, sizeof process->command - 1);
@@ -148,6 +144,7 @@ static void drop_stream_state(struct process *process) {
 
 void heap_end_process(struct process *process, enum process_state state, uint64_t now) {
   if (process->state == PROCESS_RUNNING) {
+    survey_end_process(process);
     ownership_end(process, state);
     process->end_time = now;
     drop_stream_state(process);
@@ -162,6 +159,7 @@ static void free_process(struct process *process) {
   map_remove(&process->heap->by_image, hash_mix(process->image), process);
   family_leave(process);
   drop_stream_state(process);
+  survey_forget_process(process);
   sample_map_clear(&process->samples);
   rows_clear(process);
   code_release(&process->heap->tree, process->generated_code);

@@ -78,6 +78,7 @@ static struct amount release(struct process *process, struct sample *sample) {
   struct amount weight = process_weigh(process, sample);
   unsigned flags = sample->flags;
   row_change_held(process, sample->row, amount_negated(weight));
+  block_pages_remove(process, sample, weight);
   if (flags & SAMPLE_OWNED)
     disown(process, sample, weight, process->clock);
   pass_on(process, sample, flags);
@@ -119,6 +120,7 @@ void ownership_add(struct process *process, struct site *site, enum row_kind kin
     process->heap->allocated = amount_plus(process->heap->allocated, weight);
   }
   row_change_held(process, row, weight);
+  block_pages_add(process, sample, weight);
   if (!restored || meet_relatives(process, sample))
     own(process, sample, weight, process->clock, restored);
 }

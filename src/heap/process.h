@@ -3,8 +3,9 @@
 #define HEAP_PROCESS_H
 
 #include "src/base/identity.h"
-#include "src/heap/rows.h"
-#include "src/heap/sample_map.h"
+#include "src/heap/block_pages.h"
+#include "src/heap/mapping_set.h"
+#include "src/heap/survey.h"
 
 enum process_state {
   PROCESS_RUNNING,
@@ -68,6 +69,12 @@ struct process {
   bool shares_samples;
   size_t memory_after_folding;
   bool is_trimmed;
+
+  // What explains its RSS.
+  struct mapping_set mappings;
+  struct block_pages blocks;
+  struct resident_rows resident;
+  struct survey_state survey;
 };
 
 static inline struct amount process_weigh(const struct process *process,
@@ -77,8 +84,5 @@ static inline struct amount process_weigh(const struct process *process,
 
 // A time of the host's clock, as its timelines count it.
 uint64_t process_elapsed(struct process *process, uint64_t time);
-
-// Takes a reading of its RSS.
-void process_note_rss(struct process *process, const struct rss *rss, uint64_t now);
 
 #endif

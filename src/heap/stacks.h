@@ -20,7 +20,7 @@ struct code {
 };
 
 // The addresses of calls that have no code.
-enum { CALL_HOLE, CALL_OTHER_STACKS };
+enum { CALL_HOLE, CALL_OTHER_STACKS, CALL_STATIC_DATA, CALL_MAIN_STACK };
 
 // A stack: its innermost call, and the stack that this was made from. NULL is the empty stack.
 struct heap_call {

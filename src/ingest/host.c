@@ -3,17 +3,11 @@
 #include <poll.h>
 
 #include "src/base/clock.h"
-#include "src/base/files.h"
 #include "src/ingest/host_clock.h"
 #include "src/ingest/records.h"
-#include "src/linux/host_process.h"
 #include "src/linux/process_probe.h"
-#include "src/linux/rss_reader.h"
 
 #define FIRST_MEASURE_DELAY (20 * MILLISECOND)
-#define LONGEST_MEASURE_DELAY (500 * MILLISECOND)
-// A reading takes some 20 µs, so all of them together stay near 0.5% of a core.
-#define MEASURE_DELAY_PER_PROCESS (4 * MILLISECOND)
 #define LONGEST_CHECK_DELAY (500 * MILLISECOND)
 
 bool host_is_in_exec(const struct host *host) {
@@ -76,27 +70,16 @@ static void look_for_end(struct host *host, uint64_t now) {
     host->fate = fate_of_dead(host);
 }
 
-// Reads the process's RSS, and returns how long to wait before doing so again.
-static uint64_t measure(struct process *process, uint64_t now) {
-  struct rss rss = {0};
-  int proc = host_process_open(&process->identity);
-  if (proc >= 0 && rss_read(proc, &rss))
-    process_note_rss(process, &rss, now);
-  descriptor_close(&proc);
-  uint64_t tick = longest_tick(process_elapsed(process, now), 0);
-  return max_u64(min_u64(max_u64(tick / 2, FIRST_MEASURE_DELAY), LONGEST_MEASURE_DELAY),
-                 process->heap->running * MEASURE_DELAY_PER_PROCESS);
-}
-
 void host_check(struct host *host, uint64_t now) {
-  struct process *process = host->process;
   if (host->fate == PROCESS_RUNNING)
     look_for_end(host, now);
-  // With the socket closed, the memory may already be that of the next image.
-  if (host->fate != PROCESS_RUNNING || now < host->measure_at || process->identity.pid == 0 ||
-      (host->reader.socket.fd < 0 && host->check_delay < LONGEST_CHECK_DELAY))
-    return;
-  host->measure_at = now + measure(process, now);
+}
+
+// With the socket closed, the memory may already be that of the next image.
+bool host_memory_is_its_own(const struct host *host) {
+  return host->fate == PROCESS_RUNNING && host->process->identity.pid != 0 &&
+         !host_is_in_exec(host) &&
+         (host->reader.socket.fd >= 0 || host->check_delay >= LONGEST_CHECK_DELAY);
 }
 
 uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round) {

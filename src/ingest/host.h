@@ -23,8 +23,11 @@ void host_free(struct host *host);
 // Whether the host has begun an exec that has not failed.
 bool host_is_in_exec(const struct host *host);
 
-// Looks for an end that no descriptor reports, and at the process's memory, when those are due.
+// Looks for an end that no descriptor reports, when that is due.
 void host_check(struct host *host, uint64_t now);
+
+// Whether /proc shows this image's memory, as far as is known.
+bool host_memory_is_its_own(const struct host *host);
 
 // Returns the bytes waiting in the outbox. `previous_round` is when the image was last seen alive.
 uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round);

@@ -23,8 +23,7 @@ static uint64_t process_hash(const struct process *process) {
   return hash_mix((uintptr_t)process);
 }
 
-// NULL once the process has ended.
-static struct host *host_of(const struct host_set *set, const struct process *process) {
+struct host *host_set_find(const struct host_set *set, const struct process *process) {
   if (process->state != PROCESS_RUNNING)
     return NULL;
   return map_find(&set->by_process, process_hash(process), NULL, NULL);
@@ -33,7 +32,7 @@ static struct host *host_of(const struct host_set *set, const struct process *pr
 // Two images with one pid are either side of an exec, unless the pid has been reused.
 static bool is_exec(const struct host_set *set, const struct process *earlier,
                     const struct process *later) {
-  const struct host *host = host_of(set, earlier);
+  const struct host *host = host_set_find(set, earlier);
   if (earlier->image == later->image) // we took a reconnection for an exec
     return true;
   if (later->forked || earlier->identity.pid != later->identity.pid)
@@ -56,7 +55,7 @@ static void link_images(struct host_set *set, struct process *known, struct proc
   if (!is_exec(set, earlier, later))
     return;
   earlier->has_successor = true;
-  struct host *host = host_of(set, earlier);
+  struct host *host = host_set_find(set, earlier);
   if (host != NULL)
     host->fate = PROCESS_REPLACED;
   else
@@ -123,15 +122,15 @@ void host_set_add(struct host_set *set, const struct wire_hello *hello, const st
   struct process *known = find_known(set, hello, peer->pid, pid_inode);
   struct host *host = NULL;
   bool is_same_image = known != NULL && known->image == hello->image;
-  if (is_same_image && host_of(set, known) != NULL)
-    read_before_reconnection(set, host_of(set, known));
+  if (is_same_image && host_set_find(set, known) != NULL)
+    read_before_reconnection(set, host_set_find(set, known));
   if (is_same_image && known->blind.dropped != NULL) {
     close(socket);
     descriptor_close(&outbox);
     descriptor_close(&pidfd);
     return;
   }
-  if (is_same_image && (host = host_of(set, known)) != NULL) {
+  if (is_same_image && (host = host_set_find(set, known)) != NULL) {
     stream_reader_close(&host->reader); // it connects anew, and will replay
     host->check_delay = 0;
     descriptor_close(&pidfd);
@@ -239,6 +238,7 @@ void host_set_drain(struct host_set *set) {
   apply_in_time_order(set, now);
   end_round(set, now);
   update_awaited(set, now);
+  rss_watch_round(set, now);
   set->previous_round = now;
 }
 
@@ -255,6 +255,7 @@ bool host_set_is_busy(const struct host_set *set) {
 }
 
 void host_set_close(struct host_set *set) {
+  rss_watch_close(&set->rss_watch);
   ARRAY_EACH(host, set->hosts)
     host_free(*host);
   free(set->hosts.items);

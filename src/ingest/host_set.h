@@ -5,6 +5,7 @@
 
 #include "src/ingest/access.h"
 #include "src/ingest/host.h"
+#include "src/ingest/rss_watch.h"
 
 struct host_step {
   uint64_t time;
@@ -24,6 +25,7 @@ struct host_set {
   ARRAY(struct host *) hosts;
   ARRAY(struct host *) active; // those that take part in the current round
   struct map by_process;
+  struct rss_watch rss_watch;
   ARRAY(struct awaited_process) awaited;
   ARRAY(struct host_step) queue; // a binary heap, during a round
   uint64_t previous_round, polled_until;
@@ -35,6 +37,9 @@ struct host_set {
 // `hello` has been checked, and `peer` admitted. Takes over both descriptors; `outbox` may be -1.
 void host_set_add(struct host_set *set, const struct wire_hello *hello, const struct peer *peer,
                   int socket, int outbox);
+
+// NULL once the process has ended.
+struct host *host_set_find(const struct host_set *set, const struct process *process);
 
 // Applies all that hosts had written when it was called, and nothing later. Not for a watcher.
 void host_set_drain(struct host_set *set);

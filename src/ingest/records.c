@@ -24,6 +24,8 @@ static const uint16_t smallest_sizes[] = {
     [WIRE_RESTORE] = sizeof(struct wire_alloc),
     [WIRE_FREE] = sizeof(struct wire_free),
     [WIRE_LOSS] = sizeof(struct wire_status),
+    [WIRE_MAP] = sizeof(struct wire_map),
+    [WIRE_UNMAP] = sizeof(struct wire_unmap),
     [WIRE_INTERPRETER] = sizeof(struct wire_interpreter),
 };
 
@@ -51,6 +53,10 @@ uint64_t record_time(const struct process *process, const struct wire_header *re
     return max_u64(process->clock, ((const struct wire_alloc *)record)->time);
   case WIRE_FREE:
     return max_u64(process->clock, ((const struct wire_free *)record)->time);
+  case WIRE_MAP:
+    return max_u64(process->clock, ((const struct wire_map *)record)->time);
+  case WIRE_UNMAP:
+    return max_u64(process->clock, ((const struct wire_unmap *)record)->time);
   case WIRE_REPLAY_BEGIN:
     return max_u64(process->clock, ((const struct wire_status *)record)->time);
   default:
@@ -63,6 +69,7 @@ static void apply_status(struct process *process, const struct wire_status *stat
   process->blind.lost = max_u64(process->blind.lost, status->lost);
   if (status->header.type == WIRE_REPLAY_BEGIN) {
     ownership_begin_replay(process);
+    mapping_set_clear(&process->mappings);
     sites_forget_ids(process);
     process->blind.out_of_date = true;
   } else if (status->header.type == WIRE_REPLAY_END) {
@@ -201,6 +208,15 @@ const char *record_apply(struct process *process, const struct wire_header *reco
     break;
   case WIRE_STACK:
     problem = apply_stack(process, (const struct wire_stack *)record);
+    break;
+  case WIRE_MAP:
+    problem = mapping_set_add(process, (const struct wire_map *)record) ? NULL : malformed;
+    break;
+  case WIRE_UNMAP:
+    problem = mapping_set_remove(process, (const struct wire_unmap *)record) ? NULL : malformed;
+    break;
+  case WIRE_SLABS:
+    block_pages_note_slabs(process, record);
     break;
   case WIRE_MODULE:
     return apply_module(process, (const struct wire_module *)record);

@@ -4,13 +4,9 @@
 
 #include "src/base/rss.h"
 
-// `proc` is an open /proc/PID. Takes no lock that the process could wait for, and so does not
-// count `thread_stacks`. Returns false, and changes nothing, if the process has ended or cannot be
-// read.
+// `proc` is an open /proc/PID. Takes no lock that the process could wait for. Returns false,
+// and changes nothing, if the process has ended or cannot be read.
 bool rss_read(int proc, struct rss *rss);
-
-// Slower: it counts the pages of each mapping that looks like a thread's stack.
-int64_t rss_thread_stacks(int proc, int64_t threads);
 
 // The anonymous RSS of this process.
 int64_t rss_own_anonymous(void);

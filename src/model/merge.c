@@ -80,6 +80,8 @@ void merge_row(struct merge *merge, const struct row *row) {
   struct row own = *row;
   if (merge->detail != DETAIL_ALL)
     own.timeline = NULL;
+  if (merge->detail == DETAIL_BY_NAME && !row_is_heap(row))
+    return;
   if (merge->detail == DETAIL_BY_NAME) {
     own = (struct row){.process = sum_of_name(merge, row->process),
                        .stack = row->stack,

@@ -9,7 +9,7 @@
 enum detail {
   DETAIL_ALL,
   DETAIL_NO_TIMELINES,
-  DETAIL_BY_NAME, // only ALLOCATED and LIVE, by stack and by the name of the process
+  DETAIL_BY_NAME, // only the heap's ALLOCATED and LIVE, by stack and by the name of the process
 };
 
 struct merge {

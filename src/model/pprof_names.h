@@ -12,7 +12,7 @@ static const char *const pprof_value_names[PPROF_VALUE_COUNT] = {"alloc_objects"
 
 // Values of the labels "cut" and "kind". An empty one is left out.
 static const char *const pprof_cut_names[CUT_COUNT] = {"", "too deep", "unknown code", "bad frame"};
-static const char *const pprof_kind_names[ROW_KIND_COUNT] = {"", "pool", "mapping", "thread stack",
-                                                             "resident block"};
+static const char *const pprof_kind_names[ROW_KIND_COUNT] = {
+    "", "pool", "mapping", "thread stack", "resident block", "pinned"};
 
 #endif

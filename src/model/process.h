@@ -26,6 +26,26 @@ struct ending {
   int code;
 };
 
+enum allocator {
+  ALLOCATOR_UNKNOWN,
+  ALLOCATOR_GLIBC,
+  ALLOCATOR_JEMALLOC,
+  ALLOCATOR_TCMALLOC,
+  ALLOCATOR_MIMALLOC,
+  ALLOCATOR_COUNT,
+};
+
+// What explains anonymous memory, resident or swapped out. Some are estimates, so together they may
+// come to more than there is.
+enum anonymous_part {
+  PART_BLOCKS,   // the live heap, less the untouched pages of large blocks
+  PART_OVERHEAD, // the allocator's headers and rounding, and the library's ledger
+  PART_MAPPINGS,
+  PART_STACKS,
+  PART_STATIC_DATA,
+  ANONYMOUS_PART_COUNT,
+};
+
 // Its time is not rounded.
 struct rss_reading {
   uint64_t time;
@@ -33,6 +53,10 @@ struct rss_reading {
   int64_t anonymous; // RSS_UNKNOWN in a recording of format 1
   int64_t swapped;
   int64_t heap; // the live heap at that moment, with all that was inherited; or RSS_UNKNOWN
+  int64_t shared;
+  int64_t forked; // the part of `anonymous` that its running parent has too
+  int64_t parts[ANONYMOUS_PART_COUNT];
+  bool is_split; // its pages were read; if not, the parts lack whatever that tells
 };
 
 enum { RSS_UNKNOWN = -1 };
@@ -53,6 +77,10 @@ struct recorded_process {
 
   int64_t interval;                 // mean bytes between samples; 0 if unknown
   int64_t peak_bytes, most_objects; // its own, with all that it inherited
+
+  enum allocator allocator;
+  bool has_mappings;      // its mappings and thread stacks were recorded
+  bool pages_are_refused; // the collector may not read which of them are resident
 
   struct rss rss; // at the last of its readings
   int64_t most_anonymous;

@@ -99,18 +99,23 @@ static struct rss decode_rss(struct decoder *decoder, const Heapprof__Rss *in) {
                       .shared = rss_of(decoder, in->shared),
                       .swapped = rss_of(decoder, in->swapped),
                       .highest = rss_of(decoder, in->highest),
-                      .main_stack = rss_of(decoder, in->main_stack),
-                      .thread_stacks = rss_of(decoder, in->thread_stacks),
+                      .stack_size = rss_of(decoder, in->stack_size),
                       .threads = rss_of(decoder, in->threads)};
 }
 
 static struct rss_reading decode_reading(struct decoder *decoder, const Heapprof__Reading *in) {
-  return (struct rss_reading){.time = time_of(decoder, in->time),
-                              .total = rss_of(decoder, in->total),
-                              .anonymous = rss_of(decoder, in->anonymous),
-                              .swapped = rss_of(decoder, in->swapped),
-                              .heap =
-                                  within(decoder, in->heap, RSS_UNKNOWN, BYTES_LIMIT, "a size")};
+  struct rss_reading reading = {.time = time_of(decoder, in->time),
+                                .total = rss_of(decoder, in->total),
+                                .anonymous = rss_of(decoder, in->anonymous),
+                                .swapped = rss_of(decoder, in->swapped),
+                                .heap =
+                                    within(decoder, in->heap, RSS_UNKNOWN, BYTES_LIMIT, "a size"),
+                                .shared = rss_of(decoder, in->shared),
+                                .forked = rss_of(decoder, in->forked),
+                                .is_split = in->is_split};
+  for (size_t part = 0; part < in->n_parts && part < ANONYMOUS_PART_COUNT; part++)
+    reading.parts[part] = within(decoder, in->parts[part], 0, RSS_LIMIT, "a reading of RSS");
+  return reading;
 }
 
 static void decode_process(struct decoder *decoder, const Heapprof__Process *in) {
@@ -129,6 +134,9 @@ static void decode_process(struct decoder *decoder, const Heapprof__Process *in)
       .interval = bytes_of(decoder, in->interval),
       .peak_bytes = bytes_of(decoder, in->peak_bytes),
       .most_objects = bytes_of(decoder, in->most_objects),
+      .allocator = in->allocator < ALLOCATOR_COUNT ? in->allocator : ALLOCATOR_UNKNOWN,
+      .has_mappings = in->has_mappings,
+      .pages_are_refused = in->pages_are_refused,
       .most_anonymous = rss_of(decoder, in->most_anonymous),
       .rss = decode_rss(decoder, in->rss)};
   process.tick = max_u64(process.tick, longest_tick(process.duration, 0));

@@ -54,8 +54,7 @@ static Heapprof__Rss *encode_rss(struct encoder *encoder, const struct rss *in) 
   out->shared = in->shared;
   out->swapped = in->swapped;
   out->highest = in->highest;
-  out->main_stack = in->main_stack;
-  out->thread_stacks = in->thread_stacks;
+  out->stack_size = in->stack_size;
   out->threads = in->threads;
   return out;
 }
@@ -67,6 +66,12 @@ static Heapprof__Reading *encode_reading(struct encoder *encoder, const struct r
   out->anonymous = in->anonymous;
   out->swapped = in->swapped;
   out->heap = in->heap;
+  out->shared = in->shared;
+  out->forked = in->forked;
+  out->is_split = in->is_split;
+  MESSAGE_RESERVE(&encoder->messages, out, parts, ANONYMOUS_PART_COUNT);
+  for (int part = 0; part < ANONYMOUS_PART_COUNT; part++)
+    MESSAGE_APPEND(out, parts, in->parts[part]);
   return out;
 }
 
@@ -89,6 +94,9 @@ static Heapprof__Process *encode_process(struct encoder *encoder,
   out->peak_bytes = in->peak_bytes;
   out->most_objects = in->most_objects;
   out->most_anonymous = in->most_anonymous;
+  out->allocator = in->allocator;
+  out->has_mappings = in->has_mappings;
+  out->pages_are_refused = in->pages_are_refused;
   out->rss = encode_rss(encoder, &in->rss);
   MESSAGE_RESERVE(&encoder->messages, out, readings, in->readings.count);
   ARRAY_EACH(reading, in->readings)

@@ -107,14 +107,17 @@ static void import_memory(struct importer *importer, const json_t *in,
                           .shared = member(importer, in, "shared", RSS_LIMIT / 4),
                           .swapped = member(importer, in, "swapped", RSS_LIMIT),
                           .highest = member(importer, in, "highest", RSS_LIMIT),
-                          .main_stack = member(importer, in, "main_stack", RSS_LIMIT),
-                          .thread_stacks = member(importer, in, "thread_stacks", RSS_LIMIT)};
+                          .stack_size = member(importer, in, "main_stack", RSS_LIMIT / 4)};
   out->most_anonymous = out->rss.anonymous;
   struct rss_reading last = {.time = member(importer, in, "time_ns", TIME_LIMIT),
                              .total = rss_total(&out->rss),
                              .anonymous = out->rss.anonymous,
                              .swapped = out->rss.swapped,
-                             .heap = member(importer, in, "live", BYTES_LIMIT)};
+                             .heap = member(importer, in, "live", BYTES_LIMIT),
+                             .shared = out->rss.shared};
+  last.parts[PART_BLOCKS] = (int64_t)min_u64(last.heap, RSS_LIMIT);
+  last.parts[PART_STACKS] =
+      out->rss.stack_size + member(importer, in, "thread_stacks", RSS_LIMIT / 4);
   uint64_t tick = FINEST_TICK << member(importer, in, "level", HIGHEST_LEVEL);
   const json_t *totals = array(importer, json_object_get(in, "rss"), TICKS, "rss");
   for (size_t i = 0; i < json_array_size(totals); i++) {

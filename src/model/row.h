@@ -34,7 +34,17 @@ enum row_kind {
   ROW_MAPPING,        // from here on, resident bytes, which are no part of the heap's totals
   ROW_THREAD_STACK,   // under the stack that created the thread
   ROW_RESIDENT_BLOCK, // of large blocks, which a ROW_HEAP counts by their size as well
+  ROW_PINNED,         // free parts of the slabs that these blocks are in; it has no timeline
   ROW_KIND_COUNT,
+};
+
+// The `entry` of a ROW_MAPPING or a ROW_THREAD_STACK.
+enum row_source {
+  SOURCE_MMAP = 128,
+  SOURCE_STATIC_DATA,
+  SOURCE_THREAD,
+  SOURCE_ENDED_THREAD, // neither joined nor detached
+  SOURCE_MAIN_STACK,
 };
 
 // Why a stack does not reach its root, or has a hole.

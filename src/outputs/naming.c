@@ -93,9 +93,12 @@ static uint32_t name_in_script(struct naming *naming, const struct heap_call *ca
 }
 
 static uint32_t name_frame(struct naming *naming, const struct heap_call *call, uint64_t time) {
+  static const char *const placeholders[] = {[CALL_HOLE] = HOLE_FRAME,
+                                             [CALL_OTHER_STACKS] = OTHER_STACKS_FRAME,
+                                             [CALL_STATIC_DATA] = "[static data]",
+                                             [CALL_MAIN_STACK] = "[main stack]"};
   if (call->code == NULL)
-    return recording_add_placeholder(naming->into,
-                                     call->address == CALL_HOLE ? HOLE_FRAME : OTHER_STACKS_FRAME);
+    return recording_add_placeholder(naming->into, placeholders[call->address]);
   if (call->code->kind == FRAME_INTERPRETED)
     return name_in_script(naming, call);
   return call->code->kind == FRAME_JIT ? name_generated(naming, call, time)

@@ -14,7 +14,7 @@
 #include "src/model/recording_file.h"
 #include "src/report/gaps.h"
 
-static const char *const own_files[] = {EXIT_PROFILE, PEAK_PROFILE, RECORDING_FILE,
+static const char *const own_files[] = {EXIT_PROFILE, PEAK_PROFILE, MAPPED_PROFILE, RECORDING_FILE,
                                         RECORDING_1_FILE};
 
 static int make_folders(struct output_folder *folder) {
@@ -180,6 +180,8 @@ bool output_folder_save(const struct output_folder *folder, const struct recordi
   bool saved =
       save_profile(folder, EXIT_PROFILE, recording, (struct pprof_options){.inuse = AT_EXIT});
   saved &= save_profile(folder, PEAK_PROFILE, recording, (struct pprof_options){.inuse = AT_PEAK});
+  saved &= save_profile(folder, MAPPED_PROFILE, recording,
+                        (struct pprof_options){.inuse = AT_EXIT, .is_of_mappings = true});
   size_t size;
   void *data = recording_encode(recording, &size);
   return save(folder, RECORDING_FILE, data, size) && saved;

@@ -6,6 +6,7 @@
 
 #define EXIT_PROFILE "exit.pb.gz"
 #define PEAK_PROFILE "peak.pb.gz"
+#define MAPPED_PROFILE "mapped.pb.gz"
 
 // What to do about the files of an earlier collector.
 enum earlier_files { EARLIER_REFUSE, EARLIER_SET_ASIDE, EARLIER_REPLACE };

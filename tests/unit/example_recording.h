@@ -9,7 +9,8 @@ static inline struct recording *example_recording(void) {
   recording->wall_time = 17 * SECOND;
   recording->duration = 3 * SECOND;
   recording->peak_time = SECOND;
-  struct rss_reading reading = {100 * MILLISECOND, 8192, 4096, 0, 1000};
+  struct rss_reading reading = {100 * MILLISECOND, 8192, 4096, .heap = 1000, .parts = {1000, 24},
+                                .is_split = true};
   recording_add_process(recording,
                         &(struct recorded_process){.pid = 42,
                                                    .name = "app",

@@ -52,6 +52,7 @@ static struct answer make_profile(const struct http_request *request,
                                   const struct recording *recording) {
   struct answer answer = {.status = HTTP_OK, .content_type = "application/octet-stream"};
   struct pprof_options options = {.inuse = LIVE,
+                                  .is_of_mappings = request->page == PAGE_MAPPED,
                                   .defaults_to_allocs = request->page == PAGE_ALLOCS,
                                   .has_no_duration = request->span == 0};
   answer.body = report_pprof(recording, options, &answer.size);

@@ -50,6 +50,7 @@ bool http_request_parse(struct http_request *request, const char *path, paramete
   static const char *const paths[] = {
       [PAGE_HEAP] = "/debug/pprof/heap",
       [PAGE_ALLOCS] = "/debug/pprof/allocs",
+      [PAGE_MAPPED] = "/debug/pprof/mapped",
       [PAGE_METRICS] = "/metrics",
       [PAGE_REPORT] = "/",
   };
@@ -59,7 +60,7 @@ bool http_request_parse(struct http_request *request, const char *path, paramete
       return page == PAGE_METRICS || read_parameters(request, find, connection);
     }
   }
-  return http_request_refuse(
-      request, HTTP_NOT_FOUND,
-      "heapprof serves /, /debug/pprof/heap, /debug/pprof/allocs and /metrics.");
+  return http_request_refuse(request, HTTP_NOT_FOUND,
+                             "heapprof serves /, /debug/pprof/heap, /debug/pprof/allocs, "
+                             "/debug/pprof/mapped and /metrics.");
 }

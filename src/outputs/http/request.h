@@ -15,7 +15,7 @@ enum http_status {
   HTTP_UNAVAILABLE = 503,
 };
 
-enum http_page { PAGE_HEAP, PAGE_ALLOCS, PAGE_METRICS, PAGE_REPORT };
+enum http_page { PAGE_HEAP, PAGE_ALLOCS, PAGE_MAPPED, PAGE_METRICS, PAGE_REPORT };
 
 struct answer {
   enum http_status status; // 0 until there is one
