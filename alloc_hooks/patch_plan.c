@@ -1,8 +1,6 @@
 #include "alloc_hooks/patch_plan.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "alloc_hooks/entry_hooks.h"
 #include "alloc_hooks/entry_search.h"
@@ -175,12 +173,6 @@ const struct patch_plan *patch_plan_make(bool came_late) {
   return &plan;
 }
 
-// A process's folder of tasks has two links, and one more for each thread.
-static bool has_other_threads(void) {
-  struct stat status = {0};
-  return SYS(newfstatat, AT_FDCWD, "/proc/self/task", &status) == 0 && status.st_nlink > 3;
-}
-
 static bool write_patches(bool only_frees) {
   for (const struct patch *patch = plan.patches; patch < plan.patches + plan.count; patch++)
     if (patch->only_frees == only_frees &&
@@ -192,7 +184,7 @@ static bool write_patches(bool only_frees) {
 uint32_t patch_plan_apply(void) {
   patch_plan_make(false);
   plan.is_written = true;
-  if (plan.count > 0 && has_other_threads())
+  if (plan.count > 0 && sys_has_other_threads())
     set_outcome(WIRE_PATCH_THREADS_RAN, true);
   else if (!write_patches(true) || !write_patches(false))
     set_outcome(WIRE_PATCH_NOT_WRITABLE, true);

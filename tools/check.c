@@ -28,7 +28,11 @@ static const char *what_is_missing(const struct analysis *analysis, const struct
   bool limits_heap = flags->max_peak != NO_LIMIT || flags->max_live != NO_LIMIT;
   ARRAY_EACH(process, recording->processes)
     if (limits_heap && analysis_has_pid(analysis, process->pid) && rss_is_mostly_unseen(process))
-      return "most of a process's memory is not in its heap, so a limit on that says little";
+      return "most of a process's memory is not in its heap, so a limit on that says "
+             "little\n(--max-rss covers all of it)";
+  if (flags->max_rss != NO_LIMIT &&
+      rss_highest(analysis, &(const struct recorded_process *){0}) == 0)
+    return "no process lasted until its RSS was read";
   bool is_empty = recording->has_timeline && recording->processes.count == 0;
   return is_empty ? "no process was profiled" : NULL;
 }
@@ -78,6 +82,21 @@ static bool check_size(const struct analysis *analysis, enum measure measure, ui
   return passes;
 }
 
+static bool check_rss(const struct analysis *analysis, uint64_t limit) {
+  if (limit == NO_LIMIT)
+    return true;
+  const struct recorded_process *process;
+  int64_t highest = rss_highest(analysis, &process);
+  bool passes = highest <= (int64_t)limit;
+  printf("%-6sthe highest RSS is %s", passes ? "ok" : "FAIL", format_size(highest).text);
+  if (process != NULL)
+    printf(", of %s (pid %d)", process->name, process->pid);
+  printf("; the limit is %s\n", format_size((int64_t)limit).text);
+  if (!passes)
+    print_largest(analysis, AT_PEAK);
+  return passes;
+}
+
 static bool check_growth(const struct analysis *analysis) {
   static const char *const marks[] = {
       [ANSWER_UNKNOWN] = "?     ", [ANSWER_BOUNDED] = "ok    ", [ANSWER_GROWING] = "FAIL  "};
@@ -96,6 +115,7 @@ static int judge(const struct recording *recording, struct options *flags) {
   print_warnings(stdout, analysis, COMMENT_WARNING);
   bool passes = check_size(analysis, AT_PEAK, flags->max_peak);
   passes &= check_size(analysis, AT_EXIT, flags->max_live);
+  passes &= check_rss(analysis, flags->max_rss);
   passes &= !flags->no_growth || check_growth(analysis);
   ARRAY_EACH(rule, flags->suppressions.rules) {
     char *pattern = text_clean(rule->pattern);
@@ -123,8 +143,9 @@ static int judge(const struct recording *recording, struct options *flags) {
 }
 
 static int check_main(struct options *flags) {
-  if (flags->max_peak == NO_LIMIT && flags->max_live == NO_LIMIT && !flags->no_growth)
-    usage_error("check needs a limit: --max-peak, --max-live or --no-growth.");
+  if (flags->max_peak == NO_LIMIT && flags->max_live == NO_LIMIT && flags->max_rss == NO_LIMIT &&
+      !flags->no_growth)
+    usage_error("check needs a limit: --max-peak, --max-live, --max-rss or --no-growth.");
   struct progress progress = progress_start();
   flags->analysis.progress = &progress;
   flags->analysis.sums_exits = true;
@@ -132,7 +153,7 @@ static int check_main(struct options *flags) {
   struct recording *recording = read_recording(flags->operands[0], flags);
   int status = EXIT_TROUBLE;
   if (recording != NULL && !recording->has_timeline &&
-      (flags->no_growth || flags->max_peak != NO_LIMIT))
+      (flags->no_growth || flags->max_peak != NO_LIMIT || flags->max_rss != NO_LIMIT))
     say("%s holds one moment only, so it shows neither growth nor a peak.\n"
         "Give the folder of a whole recording.",
         flags->operands[0]);

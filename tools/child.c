@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -66,7 +67,9 @@ bool child_fork(struct child *child, char **command, void (*prepare)(void *), vo
 static void reap(struct child *child) {
   int status;
   pid_t pid;
-  while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+  struct rusage usage;
+  while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+    child->heap->highest_rss = (int64_t)max_u64(child->heap->highest_rss, usage.ru_maxrss << 10);
     struct process *process = heap_find_pid(child->heap, pid);
     if (process != NULL)
       process->wait_status = status;

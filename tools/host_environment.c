@@ -51,6 +51,8 @@ void host_environment_apply(void *context) {
   const struct host_environment *environment = context;
   preload(environment->library);
   placate_address_sanitizer();
+  // GLib before 2.76 pools small blocks, and whoever refills the pool would get the blame.
+  setenv("G_SLICE", "always-malloc", false);
   setenv("HEAPPROF_SOCKET", environment->socket, true);
   setenv("HEAPPROF_TOKEN", environment->token, true);
   ARRAY_EACH(setting, environment->settings)

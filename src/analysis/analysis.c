@@ -194,9 +194,9 @@ struct analysis *analysis_new(const struct recording *recording,
   bool *left_out = must_alloc(recording->rows.count, sizeof *left_out);
   group(analysis, site_of_row, left_out);
   progress_step(options->progress, "looking for growth", 0, 0);
-  analysis->findings =
-      findings_of(recording, analysis->frames,
-                  (struct scope){options->pid, options->from, options->to}, left_out);
+  analysis->findings = findings_of(
+      recording, analysis->frames,
+      (struct scope){options->pid, options->from, options->to, options->judges_running}, left_out);
   verdicts_give(analysis, site_of_row);
   free(left_out);
   free(site_of_row);

@@ -167,14 +167,23 @@ static const struct call *telling_call(const struct path *path, const leaf_list 
   return furthest > path->blamed ? path->calls.items[furthest] : NULL;
 }
 
-static void name_calls(struct finding *finding, const leaf_list *others) {
+// What the blamed function called. A script reaches a library through glue that has no names.
+static const struct call *library_call(const struct path *path) {
+  if (path->blamed == 0)
+    return NULL;
+  const struct call *callee = path->calls.items[path->blamed - 1];
+  for (uint32_t i = path->blamed; path_blamed(path)->function->is_script && i-- > 0;)
+    if (path->calls.items[i]->function->role == ROLE_LOGIC)
+      return path->calls.items[i]->function->is_own ? NULL : path->calls.items[i];
+  bool is_new = strncmp(callee->function->name, "operator new", strlen("operator new")) == 0;
+  return callee->function->is_own || is_new ? NULL : callee;
+}
+
+void finding_name_calls(struct finding *finding, const leaf_list *others) {
   const struct path *path = &finding->path;
   finding->blamed = path_blamed(path);
   finding->telling = telling_call(path, others);
-  const struct call *callee = path->blamed > 0 ? path->calls.items[path->blamed - 1] : NULL;
-  if (callee != NULL && !callee->function->is_own &&
-      strncmp(callee->function->name, "operator new", strlen("operator new")) != 0)
-    finding->allocated_in = callee;
+  finding->allocated_in = library_call(path);
   for (uint32_t i = 0; i < path->blamed; i++)
     if (path->calls.items[i]->function->is_pool)
       finding->pool = path->calls.items[i];
@@ -209,6 +218,6 @@ struct finding finding_of_suspect(const struct recording *recording, const struc
   finding.process_count = processes.most >= 0.9 * whole.bytes ? 1 : processes.sums.count;
   map_free_items(&processes.sums);
   find_path(&finding, suspect, others);
-  name_calls(&finding, others);
+  finding_name_calls(&finding, others);
   return finding;
 }

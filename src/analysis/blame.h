@@ -13,4 +13,7 @@ struct finding finding_of_growth(const struct period *period, const struct growt
 struct finding finding_of_suspect(const struct recording *recording, const struct period *period,
                                   const struct suspect *suspect, const leaf_list *others);
 
+// Picks the calls to show from the finding's path.
+void finding_name_calls(struct finding *finding, const leaf_list *others);
+
 #endif

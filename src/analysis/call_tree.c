@@ -58,7 +58,9 @@ static uint64_t step_of(const struct leaf *leaf, uint32_t step) {
   const struct call *call = leaf->path.calls.items[depth - 1 - step / 2];
   if (step % 2 == 0)
     return 1 + (uint64_t)call->function->id;
-  return (call->source->line > 0 ? (uint64_t)call->source->line : call->frame->address) << 1 | 1;
+  // Generated code moves each time that it is compiled again.
+  bool by_line = call->source->line > 0 || call->function->is_script;
+  return (by_line ? (uint64_t)call->source->line : call->frame->address) << 1 | 1;
 }
 
 static uint32_t first_difference(const struct leaf *a, const struct leaf *b, uint32_t step) {

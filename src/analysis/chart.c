@@ -58,20 +58,47 @@ void chart_add_site(const struct recording *recording, const struct axis *axis,
     chart_add_row(recording, axis, *row, bytes);
 }
 
-void chart_add_rss(const struct analysis *analysis, const struct axis *axis, double *bytes) {
-  ARRAY_EACH(process, analysis->recording->processes) {
-    if (!analysis_has_pid(analysis, process->pid) || process->readings.count == 0)
-      continue;
-    const struct rss_reading *reading = process->readings.items;
-    const struct rss_reading *last = reading + process->readings.count - 1;
-    int end = (int)fmin(point_after_end(axis, process), axis->last + 1);
-    for (int point = axis_point_after(axis, (int64_t)(process->start + reading->time)); point < end;
-         point++) {
-      while (reading < last &&
-             axis_point_after(axis, (int64_t)(process->start + reading[1].time)) <= point)
-        reading++;
-      bytes[point] += (double)reading->total;
-    }
+void chart_add_finding(const struct recording *recording, const struct axis *axis,
+                       const struct finding *finding, double *bytes) {
+  ARRAY_EACH(grown, finding->rows)
+    chart_add_row(recording, axis, grown->row, bytes);
+  if (finding->kind != FINDING_ALLOCATOR)
+    return;
+  struct rss_chart chart = {0};
+  ARRAY_EACH(process, recording->processes)
+    if (finding->process_count > 1 ? process->name == finding->process->name
+                                   : process == finding->process)
+      chart_add_rss(process, axis, &chart);
+  for (int point = 0; point <= axis->last; point++)
+    bytes[point] += chart.parts[RSS_ALLOCATOR][point];
+}
+
+static void add_reading(const struct rss_reading *reading, int point, struct rss_chart *chart) {
+  if (reading->anonymous == RSS_UNKNOWN) {
+    chart->total[point] += (double)reading->total;
+    return;
+  }
+  int64_t parts[RSS_PART_COUNT];
+  rss_own_parts(reading, parts);
+  for (int part = 0; part < RSS_PART_COUNT; part++) {
+    chart->parts[part][point] += (double)parts[part];
+    chart->total[point] += (double)parts[part];
+  }
+}
+
+void chart_add_rss(const struct recorded_process *process, const struct axis *axis,
+                   struct rss_chart *chart) {
+  if (process->readings.count == 0)
+    return;
+  const struct rss_reading *reading = process->readings.items;
+  const struct rss_reading *last = reading + process->readings.count - 1;
+  int end = (int)fmin(point_after_end(axis, process), axis->last + 1);
+  for (int point = axis_point_after(axis, (int64_t)(process->start + reading->time)); point < end;
+       point++) {
+    while (reading < last &&
+           axis_point_after(axis, (int64_t)(process->start + reading[1].time)) <= point)
+      reading++;
+    add_reading(reading, point, chart);
   }
 }
 

@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_CHART_H
 #define ANALYSIS_CHART_H
 
-#include "src/analysis/analysis.h"
+#include "src/analysis/rss.h"
 
 // From the first process's start to the last one's end.
 struct axis chart_axis(const struct analysis *analysis);
@@ -12,8 +12,16 @@ void chart_add_row(const struct recording *recording, const struct axis *axis,
                    const struct row *row, double *bytes);
 void chart_add_site(const struct recording *recording, const struct axis *axis,
                     const struct call_site *site, double *bytes);
-// Summed over processes, so pages that they share count more than once.
-void chart_add_rss(const struct analysis *analysis, const struct axis *axis, double *bytes);
+void chart_add_finding(const struct recording *recording, const struct axis *axis,
+                       const struct finding *finding, double *bytes);
+
+// A page that a child shares with its parent counts once. Format 1 has only the total.
+struct rss_chart {
+  double total[MAX_POINTS], parts[RSS_PART_COUNT][MAX_POINTS];
+};
+
+void chart_add_rss(const struct recorded_process *process, const struct axis *axis,
+                   struct rss_chart *chart);
 
 enum { AGE_PARTS = 8 };
 

@@ -1,11 +1,12 @@
 #include "src/analysis/findings.h"
 
 #include "src/analysis/blame.h"
+#include "src/analysis/remainder.h"
 #include "src/analysis/rss.h"
 #include "src/common/hash.h"
 
-// A rise that is not proven spoils an all-clear if it is this much of what the processes hold.
-#define MATERIAL 0.1
+// Rows are judged in a tree for each kind, and in one for each runtime's own heap.
+enum { TREE_COUNT = ROW_KIND_COUNT + RUNTIME_COUNT };
 
 struct judge {
   const struct recording *recording;
@@ -17,6 +18,7 @@ struct judge {
   const struct group *group;
   struct period period;
   double held;
+  enum runtime runtime; // of the tree in hand
 };
 
 void finding_clear(struct finding *finding) {
@@ -83,7 +85,13 @@ static double fall_of_unknown_blocks(const void *context, const leaf_list *leave
   return fmax(fall, 0);
 }
 
-static enum finding_kind kind_of(const struct row *row) {
+// That of the row which grew most, since a runtime's heap may be of several.
+static enum finding_kind kind_of(const struct finding *finding, const struct row *row) {
+  double most = 0;
+  ARRAY_EACH(grown, finding->rows) {
+    row = grown->bytes > most ? grown->row : row;
+    most = fmax(most, grown->bytes);
+  }
   return row->kind == ROW_MAPPING        ? FINDING_MAPPING
          : row->kind == ROW_THREAD_STACK ? FINDING_THREAD_STACKS
                                          : FINDING_HEAP;
@@ -109,7 +117,12 @@ static void search_leaves(struct judge *judge, const leaf_list *leaves) {
     struct finding finding =
         finding_of_suspect(judge->recording, &judge->period, suspect,
                            suspect - suspects.items < TOLD_APART ? leaves : NULL);
-    finding.kind = kind_of(row);
+    finding.kind = kind_of(&finding, row);
+    finding.runtime = judge->runtime;
+    if (finding.runtime != RUNTIME_NONE) {
+      finding.blamed = NULL;
+      finding.path.calls.count = finding.other_paths = 0;
+    }
     bool is_thin = change.bytes * change.bytes < PROOF_SAMPLES * change.variance;
     if (suspect->growth.trend == MAY_GROW && change.bytes >= MATERIAL * judge->held)
       raise_doubt(judge->findings, is_thin ? DOUBT_TOO_FEW_SAMPLES : DOUBT_STILL_RISING, finding);
@@ -141,7 +154,7 @@ static void search_group(struct judge *judge, const leaf_list *leaves) {
   free(some.items);
 }
 
-// RSS is exact, so where it rises and no call path does, growth is out of sight or between samples.
+// RSS is exact, so where it rises and none of its parts does, that is no all-clear.
 static void check_rss(struct judge *judge, const struct curve *rss, int64_t interval) {
   enum { LEAST_RISE = 256 << 10 }; // what any process may add by touching its stack and its tables
   struct growth growth = growth_of_curve(&judge->period, rss);
@@ -153,34 +166,72 @@ static void check_rss(struct judge *judge, const struct curve *rss, int64_t inte
   suspect.process = &judge->recording->processes.items[judge->group->processes.items[0]];
   suspect.process_count = judge->group->processes.count;
   bool is_thin = rise < (double)interval * AMPLE_SAMPLES;
-  raise_doubt(judge->findings, is_thin ? DOUBT_TOO_FEW_SAMPLES : DOUBT_OUT_OF_SIGHT, suspect);
+  raise_doubt(judge->findings, is_thin ? DOUBT_TOO_FEW_SAMPLES : DOUBT_UNEXPLAINED, suspect);
+}
+
+static void add_leaves(struct judge *judge, uint32_t process, leaf_list trees[TREE_COUNT],
+                       batch_list *all) {
+  struct path path = {0};
+  ARRAY_EACH(each, judge->rows_of_process[process]) {
+    const struct row *row = *each;
+    frames_path(judge->frames, row->stack, FOLD_RECURSION, &path);
+    enum runtime runtime = path_runtime_heap(&path, row);
+    size_t tree = row_is_heap(row) ? ROW_HEAP : row->kind;
+    if (runtime != RUNTIME_NONE) {
+      tree = ROW_KIND_COUNT + runtime;
+      frames_path(judge->frames, EMPTY_STACK, FOLD_RECURSION, &path);
+    }
+    ARRAY_ADD(trees[tree], leaf_new(judge->recording, row, &path, &judge->group->axis,
+                                    row->kind == ROW_RESIDENT_BLOCK ? NULL : all));
+  }
+  free(path.calls.items);
+}
+
+// What a leak costs beyond its blocks is no second finding.
+static void check_remainder(struct judge *judge, const struct recorded_process *process,
+                            const batch_list *sampled, size_t first_of_group) {
+  struct finding finding;
+  if (!remainder_finding(judge->recording, judge->frames, process, &judge->period, sampled,
+                         &finding))
+    return;
+  double explained = 0;
+  for (size_t i = first_of_group; i < judge->findings->list.count; i++)
+    ARRAY_EACH(grown, judge->findings->list.items[i].rows)
+      explained += row_process(judge->recording, grown->row) == process ? grown->bytes : 0;
+  if ((double)finding.grown.bytes >= explained / 2)
+    ARRAY_ADD(judge->findings->list, finding);
+  else
+    finding_clear(&finding);
 }
 
 static void judge_group(struct judge *judge, const struct group *group) {
-  const struct recording *recording = judge->recording;
-  leaf_list trees[ROW_KIND_COUNT] = {{0}};
+  const struct recorded_process *processes = judge->recording->processes.items;
+  leaf_list trees[TREE_COUNT] = {{0}};
   batch_list all = {0};
-  struct path path = {0};
+  size_t *starts = must_alloc(group->processes.count + 1, sizeof *starts); // of each one's in `all`
+  size_t first = judge->findings->list.count;
   struct curve rss = {0};
   int64_t interval = 0;
-  ARRAY_EACH(index, group->processes) {
-    const struct recorded_process *process = &recording->processes.items[*index];
+  judge->group = group;
+  for (size_t i = 0; i < group->processes.count; i++) {
+    const struct recorded_process *process = &processes[group->processes.items[i]];
     rss_add_readings(process, READING_PRIVATE, &group->axis, rss.bytes);
     interval = (int64_t)max_u64(interval, process->interval);
-    ARRAY_EACH(row, judge->rows_of_process[*index]) {
-      frames_path(judge->frames, (*row)->stack, FOLD_RECURSION, &path);
-      ARRAY_ADD(trees[row_is_heap(*row) ? ROW_HEAP : (*row)->kind],
-                leaf_new(recording, *row, &path, &group->axis,
-                         (*row)->kind == ROW_RESIDENT_BLOCK ? NULL : &all));
-    }
+    add_leaves(judge, group->processes.items[i], trees, &all);
+    starts[i + 1] = all.count;
   }
-  judge->group = group;
   period_init(&judge->period, group->axis, group->observed_from, group->ended, &all);
   int last = judge->period.last;
   judge->held = fmax(batches_change(&all, -1, last).bytes, rss.bytes[last]);
-  for (size_t kind = 0; kind < ROW_KIND_COUNT; kind++) {
-    search_group(judge, &trees[kind]);
-    leaves_free(&trees[kind]);
+  for (size_t tree = 0; tree < TREE_COUNT; tree++) {
+    judge->runtime = tree < ROW_KIND_COUNT ? RUNTIME_NONE : tree - ROW_KIND_COUNT;
+    search_group(judge, &trees[tree]);
+    leaves_free(&trees[tree]);
+  }
+  for (size_t i = 0; i < group->processes.count; i++) {
+    size_t count = starts[i + 1] - starts[i];
+    check_remainder(judge, &processes[group->processes.items[i]],
+                    &(batch_list){count > 0 ? all.items + starts[i] : NULL, count, 0}, first);
   }
   if (!judge->leaves_some_out)
     check_rss(judge, &rss, interval);
@@ -190,7 +241,7 @@ static void judge_group(struct judge *judge, const struct group *group) {
   judge->findings->least_seen = fmax(judge->findings->least_seen, least);
   ARRAY_EACH(index, group->processes)
     judge->findings->judged_until[*index] = until;
-  free(path.calls.items);
+  free(starts);
   free(all.items);
 }
 
@@ -201,7 +252,8 @@ static int fastest_first(const void *left, const void *right) {
 }
 
 static uint64_t hash_of_calls(const struct finding *finding, size_t most) {
-  uint64_t hash = hash_add(finding->kind, (uintptr_t)finding->process->name);
+  uint64_t hash =
+      hash_add(finding->kind << 8 | finding->runtime, (uintptr_t)finding->process->name);
   const struct path *path = &finding->path;
   for (size_t i = path->blamed; i < path->calls.count && i - path->blamed < most; i++)
     hash = hash_add(hash_add(hash, path->calls.items[i]->function->id),

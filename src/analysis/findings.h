@@ -16,6 +16,9 @@ enum finding_kind {
 
 enum { PARTS_KEPT = 3 };
 
+// A rise that no call path proves counts if it is this much of what the processes hold.
+#define MATERIAL 0.1
+
 struct grown_row {
   const struct row *row;
   double bytes;
@@ -30,6 +33,8 @@ struct finding {
   double from, until; // seconds on the recording's clock
   bool went_idle;     // at `until`, which is otherwise the end
   bool freed_at_exit;
+  bool is_stranded;     // of FINDING_ALLOCATOR: the heap fell, and RSS did not
+  enum runtime runtime; // whose own heap this is; then no caller is blamed
 
   const struct recorded_process *process; // the one that grew most
   size_t process_count;
@@ -58,7 +63,7 @@ enum doubt {
   DOUBT_NONE,
   DOUBT_STILL_RISING,
   DOUBT_TOO_FEW_SAMPLES,
-  DOUBT_OUT_OF_SIGHT, // its RSS rises, and nothing that is recorded does
+  DOUBT_UNEXPLAINED, // its RSS rises steadily, and no one part of it does
   DOUBT_TOO_SHORT,
   DOUBT_INCOMPLETE, // a gap hides a process, or its blocks
   DOUBT_NO_TIMELINE,

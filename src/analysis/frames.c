@@ -1,10 +1,10 @@
 #include "src/analysis/frames.h"
 
-#include <fnmatch.h>
 #include <regex.h>
 #include <string.h>
 
 #include "src/analysis/names.h"
+#include "src/analysis/patterns.h"
 #include "src/common/hash.h"
 
 // The last part of a wrapper's name. `*_alloc` is absent: it is as often a constructor.
@@ -22,7 +22,7 @@ static const char allocator_pattern[] =
 static const char *const container_names[] = {
     "std::*", "__gnu_cxx::*", "__cxa_*", "boost::container::*", "boost::unordered::*",
     "absl::*container_internal::*", "QArrayData::*", "llvm::SmallVector*",
-    "runtime.*", "bytes.*", "strings.*",
+    "runtime.*", "bytes.*", "strings.*", "_cgo_*", "x_cgo_*", "*._Cfunc_*", "*._C2func_*", "*._cgo_*",
     "sds*", "_sds*", "hi_sds*", "g_string_*", "g_array_*", "g_ptr_array_*", "_start"};
 // clang-format on
 
@@ -51,9 +51,9 @@ static const char *const system_modules[] = {"/lib/*",
                                              "*/node_modules/*",
                                              "*conda*/lib/*"};
 static const char *const installed_sources[] = {
-    "/usr/include/*", "/usr/local/include/*", "/usr/lib/gcc/*",
-    "/usr/lib/llvm*", "*/.cargo/registry/*",  "*/.cargo/git/*",
-    "*/pkg/mod/*",    "*/vcpkg_installed/*",  "*/.conan*/*"};
+    "/usr/include/*",      "/usr/local/include/*", "/usr/lib/gcc/*",      "/usr/lib/llvm*",
+    "*/.cargo/registry/*", "*/.cargo/git/*",       "*/pkg/mod/*",         "*/vcpkg_installed/*",
+    "*/.conan*/*",         "/usr/lib/go*/src/*",   "/usr/local/go/src/*", "/usr/share/go*/src/*"};
 
 // These take a large block and hand out its parts, also to other callers.
 static const char *const pool_names[] = {"g_slice_*", "apr_p*alloc", "boost::*pool*::*",
@@ -69,6 +69,7 @@ struct frames {
   struct call **calls;  // for each frame, NULL until it is needed
   struct map functions; // by a hash of name, file and module
   struct interner names;
+  ARRAY(const char *) runtime_folders; // as patterns
 };
 
 char *frame_pattern_problem(const char *pattern) {
@@ -105,6 +106,12 @@ struct frames *frames_new(const struct recording *recording, const struct frame_
   frames->wrappers = compile_all(&rules->wrappers);
   frames->own = compile_all(&rules->own);
   frames->calls = must_alloc(recording->frames.count, sizeof *frames->calls);
+  ARRAY_EACH(module, recording->modules) {
+    int length = (int)runtime_prefix_length(module->path);
+    if (length > 0)
+      ARRAY_ADD(frames->runtime_folders,
+                intern_and_free(&frames->names, must_format("%.*slib/*", length, module->path)));
+  }
   return frames;
 }
 
@@ -117,17 +124,9 @@ void frames_free(struct frames *frames) {
   free_all(&frames->own);
   map_free_items(&frames->functions);
   interner_clear(&frames->names);
+  free(frames->runtime_folders.items);
   free(frames);
 }
-
-static bool matches_any(const char *text, const char *const *patterns, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (fnmatch(patterns[i], text, 0) == 0)
-      return true;
-  return false;
-}
-
-#define MATCHES(text, patterns) matches_any(text, patterns, COUNT_OF(patterns))
 
 static bool matches_either(const regex_list *list, const char *one, const char *other) {
   ARRAY_EACH(regex, *list)
@@ -143,10 +142,12 @@ static bool is_cxx(const char *function) {
 }
 
 static enum frame_role role_of(const struct frames *frames, const struct call *call,
-                               const char *bare) {
-  const char *full = call->source->function;
+                               const struct function *function) {
+  const char *full = call->source->function, *bare = function->name;
   if (matches_either(&frames->wrappers, bare, full))
     return ROLE_DECLARED_WRAPPER;
+  if (function->is_script)
+    return ROLE_LOGIC;
   if (MATCHES(basename(call->module), runtime_modules) ||
       MATCHES(call->source->file, library_sources))
     return ROLE_STANDARD_LIBRARY;
@@ -160,33 +161,49 @@ static enum frame_role role_of(const struct frames *frames, const struct call *c
   return allocates ? ROLE_ALLOCATOR : ROLE_LOGIC;
 }
 
-static bool is_own_code(const struct frames *frames, const struct call *call) {
-  if (matches_either(&frames->own, call->module, call->source->file))
+static bool is_own_code(const struct frames *frames, const struct call *call,
+                        const struct function *function) {
+  const char *file = call->source->file;
+  if (matches_either(&frames->own, function->is_script ? function->name : call->module, file))
     return true;
-  if (call->frame->kind == FRAME_LEFT_OUT || MATCHES(call->source->file, installed_sources))
+  if (function->is_script)
+    return !script_is_installed(function->name, file);
+  if (call->frame->kind == FRAME_LEFT_OUT || function->runtime != RUNTIME_NONE ||
+      (call->frame->kind == FRAME_JIT && call->frame->is_unnamed) ||
+      MATCHES(file, installed_sources))
     return false;
   return frames->recording->modules.items[call->frame->module].is_executable ||
-         !MATCHES(call->module, system_modules);
+         !(MATCHES(call->module, system_modules) ||
+           matches_any(call->module, frames->runtime_folders.items, frames->runtime_folders.count));
 }
 
-static bool is_hidden_frame(__attribute__((unused)) const struct frames *frames,
-                            __attribute__((unused)) const struct call *call) {
-  return false;
+static const char *intern_part(struct frames *frames, const char *text, int length) {
+  return intern_and_free(&frames->names, must_format("%.*s", length, text));
 }
 
-// Strings are interned, so the lines of one function share an entry.
-static const struct function *function_of(struct frames *frames, const struct call *call) {
-  uint64_t hash = hash_add(hash_mix((uintptr_t)call->source->function), (uintptr_t)call->module);
-  hash = hash_mix(hash_add(hash, (uintptr_t)call->source->file));
+// Strings are interned, so the lines of one function share an entry, as do the tiers of a JIT.
+static const struct function *function_of(struct frames *frames, const struct call *call,
+                                          const struct generated_name *generated) {
+  const char *full = generated->function == NULL
+                         ? call->source->function
+                         : intern_part(frames, generated->function, generated->function_length);
+  uint64_t hash = hash_add(hash_mix((uintptr_t)full), (uintptr_t)call->module);
+  hash = hash_mix(hash_add(hash_add(hash, (uintptr_t)call->source->file), generated->line));
   struct function *function = map_find(&frames->functions, hash, NULL, NULL);
   if (function != NULL)
     return function;
   map_add(&frames->functions, hash, function = NEW(struct function));
   function->id = frames->functions.count;
-  function->name = intern_and_free(&frames->names, name_bare(call->source->function));
-  function->role = role_of(frames, call, function->name);
-  function->is_own = function->role != ROLE_STANDARD_LIBRARY && is_own_code(frames, call);
-  function->is_hidden = is_hidden_frame(frames, call);
+  function->name = generated->function != NULL || generated->is_glue
+                       ? full
+                       : intern_and_free(&frames->names, name_bare(full));
+  function->runtime = call->frame->kind == FRAME_NATIVE
+                          ? runtime_of_function(function->name, call->module)
+                          : generated->runtime;
+  function->is_script = call->frame->kind == FRAME_INTERPRETED ||
+                        (generated->runtime != RUNTIME_NONE && !generated->is_glue);
+  function->role = generated->is_glue ? ROLE_STANDARD_LIBRARY : role_of(frames, call, function);
+  function->is_own = function->role != ROLE_STANDARD_LIBRARY && is_own_code(frames, call, function);
   function->is_pool = MATCHES(function->name, pool_names);
   return function;
 }
@@ -195,11 +212,23 @@ static const struct call *calls_of(struct frames *frames, uint32_t index) {
   if (frames->calls[index] != NULL)
     return frames->calls[index];
   const struct frame *frame = &frames->recording->frames.items[index];
-  struct call *calls = must_alloc(frame->line_count, sizeof *calls);
+  struct call *calls = must_alloc(frame->line_count, sizeof *calls + (frame->kind == FRAME_JIT) *
+                                                                         sizeof *frame->lines);
   for (uint32_t i = 0; i < frame->line_count; i++) {
     calls[i] = (struct call){&frame->lines[i], frame,
                              frames->recording->modules.items[frame->module].path, NULL};
-    calls[i].function = function_of(frames, &calls[i]);
+    struct generated_name generated = {0};
+    if (frame->kind == FRAME_JIT)
+      generated = generated_name_parse(frame->lines[i].function);
+    // A map of generated code has the file and the line only as parts of the name.
+    if (generated.file != NULL && *frame->lines[i].file == '\0') {
+      struct source_line *source = (struct source_line *)(calls + frame->line_count) + i;
+      *source = frame->lines[i];
+      source->file = intern_part(frames, generated.file, generated.file_length);
+      source->line = generated.line;
+      calls[i].source = source;
+    }
+    calls[i].function = function_of(frames, &calls[i], &generated);
   }
   return frames->calls[index] = calls;
 }
@@ -228,13 +257,15 @@ static uint32_t site_of(const struct frames *frames, const struct path *path) {
   return 0; // the runtime allocated this for itself
 }
 
-uint32_t path_blame(const struct path *path, uint32_t first) {
-  first = first < path->site ? path->site : first;
-  uint32_t best = first;
+// The user's own named code, or else their unnamed code, a script's, or whatever has a name.
+static uint32_t blame_of(const struct path *path) {
+  enum { NAMED = 1, SCRIPT = 2, OWN = 4 };
+  uint32_t best = path->site;
   int best_rank = 0;
-  for (uint32_t i = first; i < path->calls.count && best_rank < 3; i++) {
+  for (uint32_t i = path->site; i < path->calls.count && best_rank <= OWN; i++) {
     const struct function *function = path->calls.items[i]->function;
-    int rank = 2 * function_is_own_logic(function) + (function->role == ROLE_LOGIC);
+    int rank = OWN * function_is_own_logic(function) + SCRIPT * function->is_script +
+               NAMED * (function->role == ROLE_LOGIC);
     best = rank > best_rank ? i : best;
     best_rank = rank > best_rank ? rank : best_rank;
   }
@@ -249,11 +280,16 @@ void frames_path(struct frames *frames, uint32_t stack, enum recursion recursion
   static const struct call nowhere = {&no_line, &no_frame, "", &no_function};
   const struct recording *recording = frames->recording;
   const struct function *last = NULL;
+  // Beside a script's own frames, those of its interpreter say nothing.
+  bool hides_python = false;
+  STACK_EACH(at, recording, stack)
+  hides_python |= recording_frame(recording, at)->kind == FRAME_INTERPRETED;
+  hides_python &= !frames->no_folding;
   path->calls.count = 0;
   STACK_EACH(at, recording, stack) {
     const struct call *calls = calls_of(frames, recording->stacks.items[at].frame);
     for (uint32_t i = 0; i < calls->frame->line_count; i++) {
-      if (calls[i].function->is_hidden ||
+      if ((hides_python && calls[i].function->runtime == RUNTIME_PYTHON) ||
           (recursion == FOLD_RECURSION && calls[i].function == last))
         continue;
       ARRAY_ADD(path->calls, &calls[i]);
@@ -263,15 +299,24 @@ void frames_path(struct frames *frames, uint32_t stack, enum recursion recursion
   if (path->calls.count == 0)
     ARRAY_ADD(path->calls, &nowhere);
   path->site = frames->no_folding ? 0 : site_of(frames, path);
-  path->blamed = frames->no_folding ? 0 : path_blame(path, 0);
+  path->blamed = frames->no_folding ? 0 : blame_of(path);
 }
 
 struct path path_copy(const struct path *path, uint32_t first) {
   struct path copy = {.site = path->site > first ? path->site - first : 0};
   copy.calls.count = copy.calls.capacity = path->calls.count - first;
   copy.calls.items = must_copy(path->calls.items + first, copy.calls.count * sizeof(void *));
-  copy.blamed = first == 0 ? path->blamed : path_blame(&copy, 0);
+  copy.blamed = first == 0 ? path->blamed : blame_of(&copy);
   return copy;
+}
+
+enum runtime path_runtime_heap(const struct path *path, const struct row *row) {
+  if (row->kind == ROW_MAPPING)
+    return path->calls.items[0]->function->runtime;
+  // The others keep their objects in mappings, and call malloc on behalf of a caller.
+  enum runtime runtime = path->calls.items[path->site]->function->runtime;
+  return row_is_heap(row) && (runtime == RUNTIME_RUBY || runtime == RUNTIME_PHP) ? runtime
+                                                                                 : RUNTIME_NONE;
 }
 
 char *call_place(const struct call *call) {

@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_FRAMES_H
 #define ANALYSIS_FRAMES_H
 
-#include "src/model/recording.h"
+#include "src/analysis/runtimes.h"
 
 // Extended regular expressions that pass frame_pattern_problem.
 typedef ARRAY(const char *) pattern_list;
@@ -30,9 +30,10 @@ struct function {
   uint32_t id;      // dense, from 1
   const char *name; // short
   enum frame_role role;
-  bool is_own;    // the user can edit it
-  bool is_hidden; // it is left out of every path
-  bool is_pool;   // it takes memory for whoever comes next, too
+  enum runtime runtime; // that it is a part of, or that generated it
+  bool is_own;          // the user can edit it
+  bool is_script;       // it is interpreted, or was generated from source code
+  bool is_pool;         // it takes memory for whoever comes next, too
 };
 
 static inline bool function_is_own_logic(const struct function *function) {
@@ -71,8 +72,8 @@ static inline const struct call *path_blamed(const struct path *path) {
   return path->calls.items[path->blamed];
 }
 
-// The call to blame among those from `first` outwards.
-uint32_t path_blame(const struct path *path, uint32_t first);
+// The runtime whose own heap a row with this path is part of, whoever made that grow.
+enum runtime path_runtime_heap(const struct path *path, const struct row *row);
 
 // "file.c:12", or else the module's name. The caller frees it.
 char *call_place(const struct call *call);

@@ -12,6 +12,7 @@
 struct scope {
   int32_t pid;
   uint64_t from, to; // `to` is 0 for the end
+  bool running_only;
 };
 
 struct group {
@@ -27,7 +28,8 @@ group_list groups_of(const struct recording *recording, struct scope scope);
 void groups_free(group_list *groups);
 
 static inline bool scope_has(struct scope scope, const struct recorded_process *process) {
-  return scope.pid == 0 || scope.pid == process->pid;
+  return (scope.pid == 0 || scope.pid == process->pid) &&
+         (!scope.running_only || process_is_running(process));
 }
 
 static inline int64_t process_end(const struct recorded_process *process) {

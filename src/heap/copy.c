@@ -240,6 +240,7 @@ static void finish(struct heap_copy *copy) {
   recording->wall_time = clock_wall();
   recording->duration = now - heap->start_time;
   recording->peak_time = peak_time - min_u64(heap->start_time, peak_time);
+  recording->highest_rss = filter->only == NULL && !filter->restricted ? heap->highest_rss : 0;
   copy->peaks = heap->live.peaks;
   if (filter->only == NULL && !filter->restricted && filter->retiring_at == 0)
     copy_gaps_of_all(copy);

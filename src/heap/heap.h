@@ -22,6 +22,7 @@ struct heap {
   int32_t command_pid;      // 0 if there is no command
   struct peak_counter live; // all running processes, with each inherited block once
   struct amount allocated;  // by all processes, ever
+  int64_t highest_rss;      // as in struct recording
 
   ARRAY(struct process *) processes; // oldest first
   size_t running;

@@ -39,6 +39,7 @@ void recording_copy_header(struct recording *to, const struct recording *from) {
   to->duration = from->duration;
   to->peak_time = from->peak_time;
   to->interval = from->interval;
+  to->highest_rss = from->highest_rss;
   to->finished = from->finished;
   to->has_timeline = from->has_timeline;
   to->has_allocated = from->has_allocated;

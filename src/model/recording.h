@@ -58,6 +58,7 @@ struct recording {
   uint64_t wall_time;           // of its end, in nanoseconds since 1970
   uint64_t duration, peak_time; // from its start
   int64_t interval;             // the largest among the processes; 0 if unknown
+  int64_t highest_rss;          // of any one process that was waited for; 0 if unknown
   bool finished;                // or else it is a checkpoint, and the run went on
   // An imported profile has neither timelines nor AT_PEAK, and some have no ALLOCATED.
   bool has_timeline, has_allocated;

@@ -212,6 +212,7 @@ static void decode_all(struct decoder *decoder) {
   out->duration = time_of(decoder, in->duration);
   out->peak_time = time_of(decoder, in->peak_time);
   out->interval = bytes_of(decoder, in->interval);
+  out->highest_rss = rss_of(decoder, in->highest_rss);
   DECODE_EACH(decoder, modules, decode_module)
   DECODE_EACH(decoder, frames, decode_frame)
   decode_stacks(decoder);

@@ -170,6 +170,7 @@ static void pack_header(struct encoder *encoder) {
   out.duration = in->duration;
   out.peak_time = in->peak_time;
   out.interval = in->interval;
+  out.highest_rss = in->highest_rss;
   MESSAGE_RESERVE(&encoder->messages, &out, stacks, 2 * in->stacks.count);
   for (size_t i = EMPTY_STACK + 1; i < in->stacks.count; i++) {
     MESSAGE_APPEND(&out, stacks, in->stacks.items[i].parent);

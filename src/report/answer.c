@@ -1,5 +1,7 @@
 #include "src/report/answer.h"
 
+#include "src/report/advice.h"
+
 const char *const answer_names[] = {"unknown", "bounded", "growing"};
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {"heap", "mapping", "thread_stacks",
                                                             "allocator"};
@@ -25,8 +27,11 @@ static struct phrase headline_of_growth(const struct findings *findings) {
   bool stopped = true, are_paths = true;
   ARRAY_EACH(finding, findings->list) {
     stopped &= finding->went_idle;
-    are_paths &= finding->blamed != NULL;
+    are_paths &= finding->blamed != NULL && finding->kind != FINDING_ALLOCATOR;
   }
+  if (count == 1 && findings->list.items->is_stranded)
+    return PHRASE("RSS stays high after the heap has shrunk, in %.128s.",
+                  phrase_process(findings->list.items).text);
   const char *verb = stopped                  ? "grew under load"
                      : count > 1 && are_paths ? "keep growing"
                                               : "keeps growing";
@@ -49,7 +54,9 @@ static struct phrase headline_of_doubt(const struct findings *findings) {
     return PHRASE("Cannot tell whether memory grows: no process was watched for long enough.");
   default:
     return PHRASE("Cannot tell whether memory grows: %.64s rose by %s in %.96s.",
-                  suspect->blamed != NULL ? suspect->blamed->function->name : "RSS",
+                  suspect->blamed != NULL            ? suspect->blamed->function->name
+                  : suspect->runtime != RUNTIME_NONE ? finding_subject(suspect)
+                                                     : "RSS",
                   format_size(suspect->grown.bytes).text, phrase_process(suspect).text);
   }
 }
@@ -76,17 +83,6 @@ struct phrase answer_caveat(const struct analysis *analysis) {
       (double)findings->suspect.grown.bytes / fmax((double)analysis->recording->interval, 1);
   struct phrase step = phrase_next_step(analysis, findings->doubt, samples);
   return PHRASE("%c%.250s.", step.text[0] - 'a' + 'A', step.text + 1);
-}
-
-sentence_list finding_advice(__attribute__((unused)) const struct analysis *analysis,
-                             const struct finding *finding) {
-  sentence_list advice = {0};
-  if (finding->pool != NULL)
-    ARRAY_ADD(advice, must_format("%s is a pool: this path may only have filled it for others.",
-                                  finding->pool->function->name));
-  if (finding->freed_at_exit)
-    ARRAY_ADD(advice, must_copy_text("It was freed at exit, so a leak checker would not see it."));
-  return advice;
 }
 
 // Wrappers, the runtime's own frames and further rounds of a recursion say nothing new.
@@ -122,16 +118,17 @@ size_t finding_callers(const struct finding *finding, const struct call *callers
 }
 
 void print_finding_title(FILE *out, const struct finding *finding) {
-  static const char *const kinds[FINDING_KIND_COUNT] = {
-      "the heap", "mapped memory", "thread stacks", "memory that no block or mapping explains"};
-  fprintf(out, "%s  ", phrase_rate(finding->rate).text);
+  if (finding->is_stranded)
+    fprintf(out, "%s  ", phrase_change(finding->grown.bytes).text);
+  else
+    fprintf(out, "%s  ", phrase_rate(finding->rate).text);
   if (finding->blamed == NULL) {
-    fputs(kinds[finding->kind], out);
+    fputs(finding_subject(finding), out);
     return;
   }
   print_call(out, finding->blamed);
   if (finding->kind != FINDING_HEAP)
-    fprintf(out, "  (%s)", kinds[finding->kind]);
+    fprintf(out, "  (%s)", finding_subject(finding));
 }
 
 static void print_parts(FILE *out, const struct finding *finding, const char *indent) {
@@ -164,8 +161,8 @@ static void print_callers(FILE *out, const struct finding *finding, const char *
   fputs(count > 0 ? "\n" : "", out);
 }
 
-static void print_finding(FILE *out, const struct analysis *analysis, const struct finding *finding,
-                          const char *indent, bool with_process) {
+static void print_finding(FILE *out, const struct finding *finding, const char *indent,
+                          bool with_process) {
   fputs(indent, out);
   print_finding_title(out, finding);
   fputc('\n', out);
@@ -182,7 +179,7 @@ static void print_finding(FILE *out, const struct analysis *analysis, const stru
   fprintf(out, ", from %s to %s%s\n", phrase_time(finding->from).text,
           phrase_time(finding->until).text,
           finding->went_idle ? ", when the program went idle" : "");
-  sentence_list advice = finding_advice(analysis, finding);
+  sentence_list advice = finding_advice(finding);
   ARRAY_EACH(sentence, advice)
     fprintf(out, "%s    %s\n", indent, *sentence);
   sentences_free(&advice);
@@ -193,7 +190,7 @@ void print_answer(FILE *out, const struct analysis *analysis, const char *prefix
   fprintf(out, "%s%s\n", prefix, answer_headline(analysis).text);
   bool with_process = !share_a_process(&analysis->findings);
   ARRAY_EACH(finding, analysis->findings.list)
-    print_finding(out, analysis, finding, indent, with_process);
+    print_finding(out, finding, indent, with_process);
   struct phrase caveat = answer_caveat(analysis);
   if (*caveat.text != '\0')
     fprintf(out, "%s%s\n", indent, caveat.text);

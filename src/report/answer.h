@@ -14,9 +14,6 @@ struct phrase answer_headline(const struct analysis *analysis);
 // Without a finding: how far the answer holds, or what would settle it. Otherwise empty.
 struct phrase answer_caveat(const struct analysis *analysis);
 
-// What to know beyond a finding's figures and its place.
-sentence_list finding_advice(const struct analysis *analysis, const struct finding *finding);
-
 // The callers that a finding shows, innermost first. NULL stands for some that are left out.
 enum { MOST_CALLERS = 8 };
 size_t finding_callers(const struct finding *finding, const struct call *callers[MOST_CALLERS]);

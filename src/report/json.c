@@ -1,6 +1,7 @@
 #include "src/report/json.h"
 
 #include "src/analysis/chart.h"
+#include "src/report/advice.h"
 #include "src/report/answer.h"
 #include "src/report/report.h"
 
@@ -158,18 +159,19 @@ static json_t *finding_of(const struct analysis *analysis, const struct axis *ax
   add_place(object, finding);
   add_amount(object, analysis, "grown_bytes", "error_bytes", &finding->grown);
   double bytes[MAX_POINTS] = {0};
-  ARRAY_EACH(grown, finding->rows)
-    chart_add_row(analysis->recording, axis, grown->row, bytes);
+  chart_add_finding(analysis->recording, axis, finding, bytes);
+  json_object_update_new(object, json_pack("{ss ss?}", "title", finding_subject(finding), "runtime",
+                                           runtime_name(finding->runtime)));
   json_object_update_new(
       object,
-      json_pack(
-          "{sf sf sf sf sb sb ss so sI so so}", "bytes_per_second", finding->rate.bytes_per_second,
-          "error_bytes_per_second", finding->rate.error, "from_seconds", finding->from,
-          "until_seconds", finding->until, "went_idle", finding->went_idle, "freed_at_exit",
-          finding->freed_at_exit, "process", finding->process->name, "pid",
-          finding->process_count > 1 ? json_null() : json_integer(finding->process->pid),
-          "process_count", (json_int_t)finding->process_count, "advice",
-          sentences_json(finding_advice(analysis, finding)), "timeline", series(axis, bytes)));
+      json_pack("{sf sf sf sf sb sb ss so sI so so}", "bytes_per_second",
+                finding->rate.bytes_per_second, "error_bytes_per_second", finding->rate.error,
+                "from_seconds", finding->from, "until_seconds", finding->until, "went_idle",
+                finding->went_idle, "freed_at_exit", finding->freed_at_exit, "process",
+                finding->process->name, "pid",
+                finding->process_count > 1 ? json_null() : json_integer(finding->process->pid),
+                "process_count", (json_int_t)finding->process_count, "advice",
+                sentences_json(finding_advice(finding)), "timeline", series(axis, bytes)));
   return object;
 }
 
@@ -219,6 +221,11 @@ static json_t *rss_of(const struct analysis *analysis, const struct recorded_pro
                 "not_resident_bytes", split.not_resident, "swapped_bytes", process->rss.swapped);
   for (int part = 0; part < RSS_PART_COUNT; part++)
     json_object_set_new(object, rss_part_names[part].key, json_integer(split.parts[part]));
+  int64_t other = split.parts[RSS_OVERHEAD] + split.parts[RSS_MAPPINGS] +
+                  split.parts[RSS_STATIC_DATA] + split.parts[RSS_ALLOCATOR];
+  json_object_update_new(object, json_pack("{sI sI so}", "other_anonymous_bytes", other,
+                                           "shared_with_parent_bytes", split.forked, "notes",
+                                           sentences_json(rss_notes(process, &split))));
   return object;
 }
 
@@ -241,15 +248,21 @@ static void add_processes(json_t *head, const struct analysis *analysis) {
 }
 
 static json_t *timeline_of(const struct analysis *analysis, const struct axis *axis) {
-  double live[MAX_POINTS] = {0}, rss[MAX_POINTS] = {0};
+  double live[MAX_POINTS] = {0};
   ARRAY_EACH(site, analysis->sites)
     chart_add_site(analysis->recording, axis, *site, live);
-  chart_add_rss(analysis, axis, rss);
-  json_t *times = json_array();
+  struct rss_chart rss = {0};
+  ARRAY_EACH(process, analysis->recording->processes)
+    if (analysis_has_pid(analysis, process->pid))
+      chart_add_rss(process, axis, &rss);
+  json_t *times = json_array(), *parts = json_object();
+  for (int part = 0; part < RSS_PART_COUNT; part++)
+    json_object_set_new(parts, rss_part_names[part].key, series(axis, rss.parts[part]));
   for (int point = 1; point <= axis->last; point++)
     json_array_append_new(times, json_real(axis_seconds(axis, point)));
-  return json_pack("{sf so so so}", "start_seconds", axis_seconds(axis, 0), "seconds", times,
-                   "live_bytes", series(axis, live), "rss_bytes", series(axis, rss));
+  return json_pack("{sf so so so so}", "start_seconds", axis_seconds(axis, 0), "seconds", times,
+                   "live_bytes", series(axis, live), "rss_bytes", series(axis, rss.total),
+                   "rss_parts", parts);
 }
 
 static json_t *head_of(const struct analysis *analysis, const struct axis *axis) {

@@ -9,8 +9,12 @@ const char *const verdict_names[VERDICT_COUNT] = {"unknown", "growing", "plateau
 
 const struct rss_part_name rss_part_names[RSS_PART_COUNT] = {
     {"heap_bytes", "live heap", "blocks not yet freed", true},
-    {"other_anonymous_bytes", "other anonymous", "allocator slack and direct mmap", true},
-    {"stack_bytes", "stacks", "of all threads", true},
+    {"overhead_bytes", "overhead", "their headers and rounding, and the table of samples", true},
+    {"mapping_bytes", "mappings", "anonymous memory from mmap", true},
+    {"stack_bytes", "stacks", "of all threads", false},
+    {"static_data_bytes", "static data", "variables of the program and its libraries", false},
+    {"allocator_bytes", "allocator", "the rest: allocator slack and direct mmap that no hook saw",
+     true},
     {"file_bytes", "files", "code and mapped files, which the kernel can drop", false},
     {"shared_bytes", "shared memory", "tmpfs and shared anonymous mappings", false},
 };
@@ -64,9 +68,9 @@ struct phrase phrase_next_step(const struct analysis *analysis, enum doubt doubt
                   phrase_time(3.0 * (double)recording->duration / SECOND).text);
   case DOUBT_TOO_FEW_SAMPLES:
     return more_samples(recording, samples);
-  case DOUBT_OUT_OF_SIGHT:
-    return PHRASE("that memory does not pass through malloc: report it through heapprof.h, or use "
-                  "the runtime's own profiler");
+  case DOUBT_UNEXPLAINED:
+    return PHRASE("no one call path or kind of memory explains that yet: run for %.32s",
+                  phrase_time(3.0 * (double)recording->duration / SECOND).text);
   case DOUBT_TOO_SHORT:
     return PHRASE("its process was watched too briefly: keep it at work for some seconds, or gate "
                   "it with check --max-live");
@@ -104,15 +108,17 @@ sentence_list warnings_of(const struct analysis *analysis) {
     ARRAY_ADD(all, *sentence);
   free(gaps.items);
   size_t unseen = 0;
-  ARRAY_EACH(process, analysis->recording->processes)
-    if (analysis_has_pid(analysis, process->pid) && rss_is_mostly_unseen(process) &&
-        unseen++ < UNSEEN_NAMED)
-      ARRAY_ADD(all,
-                must_format("%s (pid %d) had %s of anonymous memory, but at most %s passed "
-                            "through malloc. The rest is direct mmap, a garbage-collected "
-                            "heap or a built-in allocator.",
-                            process->name, process->pid, format_size(process->most_anonymous).text,
-                            format_size(process->peak_bytes).text));
+  ARRAY_EACH(process, analysis->recording->processes) {
+    if (!analysis_has_pid(analysis, process->pid) || !rss_is_mostly_unseen(process) ||
+        (process->has_mappings && !process->pages_are_refused) || unseen++ >= UNSEEN_NAMED)
+      continue;
+    ARRAY_ADD(all,
+              must_format("%s (pid %d) had %s of anonymous memory, but at most %s passed "
+                          "through malloc. The rest is direct mmap, a garbage-collected "
+                          "heap or a built-in allocator.",
+                          process->name, process->pid, format_size(process->most_anonymous).text,
+                          format_size(process->peak_bytes).text));
+  }
   return all;
 }
 

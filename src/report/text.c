@@ -1,6 +1,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "src/report/advice.h"
 #include "src/report/answer.h"
 #include "src/report/report.h"
 
@@ -148,7 +149,8 @@ static void print_totals(FILE *out, const struct analysis *analysis) {
 static void print_rss(FILE *out, const struct analysis *analysis,
                       const struct recorded_process *process) {
   struct rss_split split = rss_split_of(analysis, process);
-  fprintf(out, "\nRSS of %s (pid %d) at %s: %s; highest %s\n", process->name, process->pid,
+  fprintf(out, "\nRSS of %s (pid %d%s) at %s: %s; highest %s\n", process->name, process->pid,
+          process_is_running(process) ? "" : ", ended",
           phrase_time((double)split.time / SECOND).text, format_size(split.total).text,
           format_size(process->rss.highest).text);
   for (int part = 0; part < RSS_PART_COUNT; part++) {
@@ -157,15 +159,14 @@ static void print_rss(FILE *out, const struct analysis *analysis,
       continue;
     fprintf(out, "  %c %10s  %-16s %s", name->estimated ? '~' : ' ',
             format_size(split.parts[part]).text, name->label, name->meaning);
-    if (part <= RSS_OTHER_ANONYMOUS && split.live_error > 0)
+    if ((part == RSS_HEAP || part == RSS_ALLOCATOR) && split.live_error > 0)
       fprintf(out, " (± %s)", format_size(split.live_error).text);
     fputc('\n', out);
   }
-  if (split.not_resident > 0)
-    fprintf(out, "  At least %s of its %s live heap is not resident.\n",
-            format_size(split.not_resident).text, format_size(split.live).text);
-  if (process->rss.swapped > 0)
-    fprintf(out, "  Another %s is swapped out.\n", format_size(process->rss.swapped).text);
+  sentence_list notes = rss_notes(process, &split);
+  ARRAY_EACH(note, notes)
+    fprintf(out, "  %s\n", *note);
+  sentences_free(&notes);
 }
 
 void report_text(FILE *out, const struct analysis *analysis, size_t top) {

@@ -43,11 +43,21 @@ def test_an_unknown_allocator_in_the_executable_is_named(tmp_path):
 
 
 def test_memory_that_bypasses_malloc_is_named(stage):
-    stage.collector()
-    host = stage.puppet()
-    host.do(f"map {200 * MIB}")
-    warning, = wait_until(lambda: stage.dump().warnings, "the memory to be measured")
-    assert "of anonymous memory" in warning and "heapprof.h" in warning
+    output = stage.collector().output
+    stage.puppet().do(f"map {200 * MIB}")
+    stage.puppet(env={"HEAPPROF_MAPPINGS": "off"}).do(f"map {300 * MIB}")
+    wait_until((output / "recording.gz").exists, "a checkpoint")
+
+    def measured():
+        result = report(output)
+        return sum(each["rss_bytes"] for each in result["memory"]) > 500 * MIB and result
+
+    result = wait_until(measured, "the memory to be measured")
+    unrecorded, recorded = result["memory"]
+    assert recorded["mapping_bytes"] == 200 * MIB
+    assert unrecorded["allocator_bytes"] >= 300 * MIB and "not recorded" in unrecorded["notes"][0]
+    warning, = [line for line in result["warnings"] if "of anonymous memory" in line]
+    assert f"pid {unrecorded['pid']}" in warning
 
 
 @pytest.mark.parametrize("interval, blocks", [(1, 700_000), (512 << 10, 6_000_000)])

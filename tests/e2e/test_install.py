@@ -76,8 +76,9 @@ def test_an_installed_tree_can_be_moved(prefix, stage):
 def test_uninstall_removes_all_and_only_its_own(tmp_path):
     build = os.path.relpath(BUILD, ROOT)
     places = (f"BUILD={build}", f"DESTDIR={tmp_path}", "PREFIX=/opt/x")
+    built = "flags", "collector.a", "heapprof", "libheapprof.so"
     # Other tests are running what was built, perhaps with other flags.
-    make(ROOT, "install", *places, f"--old-file={build}/flags")
+    make(ROOT, "install", *places, *(f"--old-file={build}/{name}" for name in built))
     assert '"/opt/x/bin/heapprof"' in (
         tmp_path / "opt/x/lib/systemd/system/heapprof.service").read_text()
     (tmp_path / "opt/x/share/doc/heapprof/notes").touch()

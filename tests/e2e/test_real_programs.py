@@ -22,7 +22,8 @@ def test_python(tmp_path):
                              env={"PYTHONMALLOC": "malloc"})
     assert 150 * MIB < profile.total() < 260 * MIB
     assert share_under(profile, "Py_BytesMain") > 0.99
-    assert "_PyEval_EvalFrameDefault" in top(tmp_path / "out" / "exit.pb.gz")
+    assert share_under(profile, "<listcomp>") > 0.9
+    assert "<listcomp>" in top(tmp_path / "out" / "exit.pb.gz")
 
 
 def test_sqlite(tmp_path):

@@ -3,6 +3,7 @@
 #include "src/preload/channel/channel.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -66,10 +67,9 @@ static int connect_channel(struct channel *channel, enum transport transport) {
   connection->ring_size = RING_SIZE;
   connection->hello.pid = getpid();
   channel->confined = transport == OUTBOX_ALONE;
-  // A name in the abstract namespace, which leaves no file.
   connection->address.sun_family = AF_UNIX;
-  uint64_t name = sys_random();
-  memcpy(connection->address.sun_path + 1, &name, sizeof name);
+  snprintf(connection->address.sun_path, sizeof connection->address.sun_path,
+           P_tmpdir "/heapprof-channel-%lx", sys_random());
   int listener = socket(AF_UNIX, SOCK_STREAM, 0);
   assert_int_equal(bind(listener, (void *)&connection->address, sizeof connection->address), 0);
   assert_int_equal(listen(listener, 1), 0);
@@ -85,6 +85,7 @@ static int connect_channel(struct channel *channel, enum transport transport) {
 
   int accepted = accept(listener, NULL, NULL);
   close(listener);
+  unlink(connection->address.sun_path);
   return accepted;
 }
 

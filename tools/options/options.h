@@ -29,7 +29,7 @@ struct options {
   uint64_t older_than, delay;
 
   // check
-  uint64_t max_peak, max_live;
+  uint64_t max_peak, max_live, max_rss;
   bool no_growth, allow_incomplete;
   struct suppressions suppressions;
 };

@@ -17,6 +17,7 @@ struct options parsed_options = {
     .delay = SECOND,
     .max_peak = NO_LIMIT,
     .max_live = NO_LIMIT,
+    .max_rss = NO_LIMIT,
 };
 
 enum {
@@ -130,6 +131,8 @@ const struct option_row option_table[] = {
 
   {FOR_CHECK, "--max-peak", "SIZE", "the most that may be live at once",
    .size = AT(max_peak)},
+  {FOR_CHECK, "--max-rss", "SIZE", "the highest RSS that any one process may reach",
+   .size = AT(max_rss)},
   {FOR_CHECK, "--max-live", "SIZE", "the most that may be live at exit",
    .size = AT(max_live)},
   {FOR_CHECK, "--no-growth", NULL, "no call path may be growing, and that must be known",
@@ -153,7 +156,7 @@ const struct option_row option_table[] = {
    .duration = AT(analysis.from)},
   {FOR_REPORT | FOR_CHECK, "--to", "DUR", "judge growth up to this time",
    .duration = AT(analysis.to)},
-  {READERS, "--no-fold", NULL, "take malloc's direct caller for the call site",
+  {READERS, "--no-fold", NULL, "take malloc's direct caller for the call site, and show an interpreter's C frames",
    .flag = AT(analysis.frames.no_folding)},
   {0},
 };

@@ -6,6 +6,7 @@
 #include "src/base/text.h"
 #include "src/common/hash.h"
 #include "src/linux/rss_reader.h"
+#include "src/report/phrases.h"
 
 // Programs with smaller heaps than so many others share one series.
 enum { MOST_PROGRAMS = 100 };
@@ -15,6 +16,7 @@ enum { MOST_PROGRAMS = 100 };
 struct program {
   char *name;
   uint64_t processes, live_bytes, live_objects;
+  int64_t rss[RSS_PART_COUNT];
 };
 
 struct summary {
@@ -50,6 +52,11 @@ static void count_process(struct summary *summary, const struct process *process
   program->processes++;
   program->live_bytes += (uint64_t)process->live.bytes;
   program->live_objects += (uint64_t)process->live.objects;
+  int64_t parts[RSS_PART_COUNT] = {0};
+  if (process->recorded.readings.count > 0)
+    rss_own_parts(&process->recorded.readings.items[process->recorded.readings.count - 1], parts);
+  for (int part = 0; part < RSS_PART_COUNT; part++)
+    program->rss[part] += parts[part];
 }
 
 static int largest_first(const void *left, const void *right) {
@@ -73,25 +80,46 @@ static void merge_smallest(struct summary *summary) {
     other->processes += program->processes;
     other->live_bytes += program->live_bytes;
     other->live_objects += program->live_objects;
+    for (int part = 0; part < RSS_PART_COUNT; part++)
+      other->rss[part] += program->rss[part];
     program->processes = 0;
   }
 }
 
-static void describe(FILE *out, const char *name, const char *help) {
+void metrics_print_label(FILE *out, const char *name, const char *value) {
+  fprintf(out, "%s=\"", name);
+  for (const char *c = value; *c != '\0'; c++)
+    fprintf(out, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
+  fputc('"', out);
+}
+
+void metrics_describe(FILE *out, const char *name, const char *help) {
   fprintf(out, "# HELP heapprof_%s %s\n# TYPE heapprof_%s %s\n", name, help, name,
           strstr(name, "_total") != NULL ? "counter" : "gauge");
 }
 
 static void print_by_program(FILE *out, const struct summary *summary, const char *name,
                              const char *help, size_t field) {
-  describe(out, name, help);
+  metrics_describe(out, name, help);
   ARRAY_EACH(program, summary->programs) {
     if ((*program)->processes == 0)
       continue;
-    fprintf(out, "heapprof_%s{process=\"", name);
-    for (const char *c = (*program)->name; *c != '\0'; c++)
-      fprintf(out, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
-    fprintf(out, "\"} %lu\n", *(const uint64_t *)((const char *)*program + field));
+    fprintf(out, "heapprof_%s{", name);
+    metrics_print_label(out, "process", (*program)->name);
+    fprintf(out, "} %lu\n", *(const uint64_t *)((const char *)*program + field));
+  }
+}
+
+static void print_rss(FILE *out, const struct summary *summary) {
+  metrics_describe(out, "process_rss_bytes", "Resident memory, by process name and by what it is.");
+  ARRAY_EACH(program, summary->programs) {
+    for (int part = 0; (*program)->processes > 0 && part < RSS_PART_COUNT; part++) {
+      const char *key = rss_part_names[part].key;
+      fputs("heapprof_process_rss_bytes{", out);
+      metrics_print_label(out, "process", (*program)->name);
+      fprintf(out, ",part=\"%.*s\"} %ld\n", (int)(strlen(key) - strlen("_bytes")), key,
+              (*program)->rss[part]);
+    }
   }
 }
 
@@ -126,17 +154,17 @@ static void print_totals(FILE *out, const struct metric_sources *sources,
        (uint64_t)rss_own_anonymous()},
   };
   for (size_t i = 0; i < COUNT_OF(totals); i++) {
-    describe(out, totals[i].name, totals[i].help);
+    metrics_describe(out, totals[i].name, totals[i].help);
     fprintf(out, "heapprof_%s %lu\n", totals[i].name, totals[i].value);
   }
-  describe(out, "collector_cpu_seconds_total", "The collector's own processor time.");
+  metrics_describe(out, "collector_cpu_seconds_total", "The collector's own processor time.");
   fprintf(out, "heapprof_collector_cpu_seconds_total %.3f\n",
           (double)clock_read(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
-  describe(out, "build_info", "The collector's version.");
+  metrics_describe(out, "build_info", "The collector's version.");
   fputs("heapprof_build_info{version=\"" HEAPPROF_VERSION "\"} 1\n", out);
 }
 
-char *metrics_render(const struct metric_sources *sources, size_t *size) {
+char *metrics_render(const struct metric_sources *sources, const char *findings, size_t *size) {
   char *text = NULL;
   FILE *out = must_open_text(&text, size);
   struct summary summary = {0};
@@ -150,6 +178,8 @@ char *metrics_render(const struct metric_sources *sources, size_t *size) {
                    offsetof(struct program, live_objects));
   print_by_program(out, &summary, "process_instances", "Running processes, by name.",
                    offsetof(struct program, processes));
+  print_rss(out, &summary);
+  fputs(findings, out);
   must_close_text(out);
   ARRAY_EACH(program, summary.programs) {
     free((*program)->name);

@@ -13,7 +13,11 @@ struct metric_sources {
   const struct push_counts *push;
 };
 
-// For the draining thread. The caller frees the text.
-char *metrics_render(const struct metric_sources *sources, size_t *size);
+// For the draining thread. `findings` is appended as it is. The caller frees the text.
+char *metrics_render(const struct metric_sources *sources, const char *findings, size_t *size);
+
+// `name` lacks the common prefix. A label's value is clean text.
+void metrics_describe(FILE *out, const char *name, const char *help);
+void metrics_print_label(FILE *out, const char *name, const char *value);
 
 #endif

@@ -1,7 +1,7 @@
 #include "src/outputs/http/pages.h"
 
 #include "src/base/clock.h"
-#include "src/outputs/heap_job.h"
+#include "src/outputs/http/finding_metrics.h"
 #include "src/outputs/series.h"
 #include "src/report/gaps.h"
 #include "src/report/report.h"
@@ -31,6 +31,7 @@ struct pages {
 
   struct pending_request making; // its request is NULL while the job is idle
   struct heap_job job;
+  struct finding_metrics findings;
   struct recording *counters; // the resolving thread's
 };
 
@@ -137,24 +138,36 @@ static void abandon(struct pages *pages, struct pending_request *pending, const 
   close_pending(pages, pending);
 }
 
+// Returns false if it should wait for fresh findings.
+static bool answer_metrics(struct pages *pages, struct pending_request *pending) {
+  if (finding_metrics_refresh(&pages->findings, pages->sources.heap, pages->worker))
+    return false;
+  struct answer *answer = &pending->request->answer;
+  const char *findings = pages->findings.text != NULL ? pages->findings.text : "";
+  *answer = (struct answer){.status = HTTP_OK, .content_type = METRICS_CONTENT_TYPE};
+  answer->body = metrics_render(&pages->sources, findings, &answer->size);
+  close_pending(pages, pending);
+  return true;
+}
+
 static void take_request(struct pages *pages, struct http_request *request) {
   struct pending_request pending = {.request = request};
   pages->differences += request->span != 0;
-  if (request->page == PAGE_METRICS) {
-    request->answer = (struct answer){.status = HTTP_OK, .content_type = METRICS_CONTENT_TYPE};
-    request->answer.body = metrics_render(&pages->sources, &request->answer.size);
-    close_pending(pages, &pending);
-  } else if (pages->differences > MOST_DIFFERENCES) {
+  if (request->page == PAGE_METRICS && answer_metrics(pages, &pending))
+    return;
+  if (request->span != 0 && pages->differences > MOST_DIFFERENCES)
     abandon(pages, &pending, "Too many requests with seconds are under way. Try again.");
-  } else {
+  else
     ARRAY_ADD(pages->pending, pending);
-  }
 }
 
 static void advance_pending(struct pages *pages, uint64_t now) {
   size_t kept = 0;
   ARRAY_EACH(pending, pages->pending) {
-    if (pending->due <= now && pages->making.request == NULL)
+    bool is_metrics = pending->request->page == PAGE_METRICS;
+    if (is_metrics && answer_metrics(pages, pending))
+      continue;
+    if (!is_metrics && pending->due <= now && pages->making.request == NULL)
       start_making(pages, pending);
     else if (http_client_has_left(pending->request))
       abandon(pages, pending, "Keep the connection open while you wait.");
@@ -198,6 +211,7 @@ void pages_stop(struct pages *pages) {
   ARRAY_EACH(pending, pages->pending)
     abandon(pages, pending, "The collector is stopping.");
   http_server_stop(pages->server);
+  finding_metrics_clear(&pages->findings);
   recording_free(pages->counters);
   free(pages->pending.items);
   free(pages);

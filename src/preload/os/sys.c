@@ -1,11 +1,13 @@
 #include "src/preload/os/sys.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "src/common/hash.h"
@@ -99,4 +101,10 @@ long sys_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t nanoseconds) {
 
 void sys_wake_one(_Atomic uint32_t *word) {
   SYS(futex, word, FUTEX_WAKE, 1);
+}
+
+// A process's folder of tasks has two links, and one more for each thread.
+bool sys_has_other_threads(void) {
+  struct stat status = {0};
+  return SYS(newfstatat, AT_FDCWD, "/proc/self/task", &status) == 0 && status.st_nlink > 3;
 }

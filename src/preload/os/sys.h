@@ -40,6 +40,9 @@ uint64_t sys_now(void);
 
 uint64_t sys_random(void);
 
+// False also where /proc is not mounted.
+bool sys_has_other_threads(void);
+
 // Blocks all but the signals of faults and traps, which would be fatal if blocked.
 bool sys_block_signals(uint64_t *previous);
 void sys_restore_signals(uint64_t previous);

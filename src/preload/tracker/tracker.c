@@ -156,14 +156,14 @@ bool tracker_finish_start(void) {
   if (current_phase() != TRACKING)
     return false;
   thread.starting = true;
+  // What these allocate must not shift the draws, or leave a countdown that has wrapped.
+  struct sampler undisturbed = tracker_sampler;
   static bool watches_forks;
   if (!watches_forks && __register_atfork != NULL)
     __register_atfork(count_fork, NULL, announce_child, NULL);
   else if (!watches_forks)
     pthread_atfork(count_fork, NULL, announce_child);
   watches_forks = true;
-  // What loading libunwind allocates must not shift the draws either.
-  struct sampler undisturbed = tracker_sampler;
   unwind_finish_setup();
   tracker_sampler = undisturbed;
   thread.starting = false;
