@@ -14,37 +14,59 @@
 #include "src/preload/os/import_slot.h"
 #include "src/preload/os/loaded_elf.h"
 
+static const char *after(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+// Linux takes NULL for either list.
+static enum wire_exec kind_of_exec(char *const arguments[], char *const variables[]) {
+  enum wire_exec kind = WIRE_EXEC_PROGRAM;
+  for (; variables != NULL && *variables != NULL; variables++) {
+    const char *socket = after(*variables, "HEAPPROF_SOCKET=");
+    if (after(*variables, "LD_TRACE_LOADED_OBJECTS=") != NULL)
+      return WIRE_EXEC_LISTING;
+    if (socket != NULL && *socket != '\0' && strcmp(socket, tracker_socket()) != 0)
+      kind = WIRE_EXEC_ELSEWHERE;
+  }
+  bool is_loader = arguments != NULL && arguments[0] != NULL && arguments[1] != NULL &&
+                   strstr(arguments[0], "/ld-") != NULL && strstr(arguments[0], ".so") != NULL;
+  return is_loader && (!strcmp(arguments[1], "--verify") || !strcmp(arguments[1], "--list") ||
+                       !strcmp(arguments[1], "--version"))
+             ? WIRE_EXEC_LISTING
+             : kind;
+}
+
 // The definition is sought on each call, since a vfork child may store nothing.
-#define FORWARD(name, ...)                                                                         \
+#define FORWARD(name, variables, ...)                                                              \
   __typeof__(name) *forward = first_definition(#name);                                             \
-  tracker_note_exec(true);                                                                         \
+  tracker_note_exec(kind_of_exec(arguments, variables));                                           \
   int result = forward(__VA_ARGS__);                                                               \
-  tracker_note_exec(false);                                                                        \
+  tracker_note_exec(WIRE_EXEC_NONE);                                                               \
   return result
 
 static int noting_execve(const char *path, char *const arguments[], char *const variables[]) {
-  FORWARD(execve, path, arguments, variables);
+  FORWARD(execve, variables, path, arguments, variables);
 }
 
 static int noting_execveat(int folder, const char *path, char *const arguments[],
                            char *const variables[], int flags) {
-  FORWARD(execveat, folder, path, arguments, variables, flags);
+  FORWARD(execveat, variables, folder, path, arguments, variables, flags);
 }
 
 static int noting_fexecve(int fd, char *const arguments[], char *const variables[]) {
-  FORWARD(fexecve, fd, arguments, variables);
+  FORWARD(fexecve, variables, fd, arguments, variables);
 }
 
 static int noting_execv(const char *path, char *const arguments[]) {
-  FORWARD(execv, path, arguments);
+  FORWARD(execv, environ, path, arguments);
 }
 
 static int noting_execvp(const char *name, char *const arguments[]) {
-  FORWARD(execvp, name, arguments);
+  FORWARD(execvp, environ, name, arguments);
 }
 
 static int noting_execvpe(const char *name, char *const arguments[], char *const variables[]) {
-  FORWARD(execvpe, name, arguments, variables);
+  FORWARD(execvpe, variables, name, arguments, variables);
 }
 
 enum list_form { BY_PATH, BY_SEARCH, WITH_VARIABLES };
@@ -62,12 +84,13 @@ static int exec_list(enum list_form form, const char *name, const char *first, v
   for (size_t i = 1; i <= count; i++)
     arguments[i] = va_arg(rest, char *);
   if (form == WITH_VARIABLES) {
-    FORWARD(execve, name, arguments, va_arg(rest, char **));
+    char **variables = va_arg(rest, char **);
+    FORWARD(execve, variables, name, arguments, variables);
   }
   if (form == BY_SEARCH) {
-    FORWARD(execvp, name, arguments);
+    FORWARD(execvp, environ, name, arguments);
   }
-  FORWARD(execv, name, arguments);
+  FORWARD(execv, environ, name, arguments);
 }
 
 #define DEFINE_LIST_FORM(function, form)                                                           \

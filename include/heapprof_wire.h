@@ -84,6 +84,13 @@ struct wire_hello {
   uint64_t exec_time;    // the start time of the family's first image
 };
 
+enum wire_exec {
+  WIRE_EXEC_NONE = 0,
+  WIRE_EXEC_PROGRAM = 1,
+  WIRE_EXEC_LISTING = 2,   // the loader will only look at a program, as for ldd
+  WIRE_EXEC_ELSEWHERE = 3, // the program will go to another collector
+};
+
 // The start of the outbox. The rest of the file, from WIRE_RING_OFFSET, is a ring whose size is a
 // power of two. Each side writes its own cache line only, apart from clearing `waiting`.
 struct wire_outbox {
@@ -93,7 +100,7 @@ struct wire_outbox {
   _Atomic uint32_t behind;     // 1 while events are being left out
   _Atomic uint32_t waiting;    // futex: 1 while the host waits for room
   _Atomic uint32_t unfollowed; // forked children that could not connect
-  _Atomic uint32_t in_exec;    // 1 during an exec: a host that ends so has been replaced
+  _Atomic uint32_t in_exec;    // enum wire_exec: a host that ends during one has been replaced
   _Atomic uint64_t lost;       // as in wire_status, for a host that can no longer write records
   char host_padding[16];
   _Atomic uint64_t consumed; // stream offset up to which the ring may be reused

@@ -38,7 +38,7 @@ static int block_stop_signals(void) {
 }
 
 static void say_how_to_connect(const struct collector *collector) {
-  char *found = library_path(), *library = shell_quote(found != NULL ? found : LIBRARY_NAME);
+  char *found = library_to_preload(), *library = shell_quote(found != NULL ? found : LIBRARY_NAME);
   char *socket = shell_quote(collector->place.path);
   say("listening; Ctrl-C writes the profiles into %s. Start programs with:\n"
       "LD_PRELOAD=%s HEAPPROF_SOCKET=%s",

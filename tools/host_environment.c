@@ -6,24 +6,11 @@
 #include "src/symbols/jit/jit_environment.h"
 #include "tools/library_path.h"
 
-// LD_PRELOAD cannot hold a space or a colon. The search path can hold a space, at least.
-static const char *preloadable_name(const char *library) {
-  if (strchr(library, ' ') == NULL)
-    return library;
-  const char *others = getenv("LD_LIBRARY_PATH");
-  bool has_others = others != NULL && others[0] != '\0';
-  char *path = must_format("%.*s%s%s", (int)(strrchr(library, '/') - library), library,
-                           has_others ? ":" : "", has_others ? others : "");
-  setenv("LD_LIBRARY_PATH", path, true);
-  free(path);
-  return LIBRARY_NAME;
-}
-
 // Ours goes first. A copy from an outer `run` is left out, or each block would count twice.
 static void preload(const char *library) {
   const char *before = getenv("LD_PRELOAD");
   char *others = must_copy_text(before != NULL ? before : "");
-  char *list = must_copy_text(preloadable_name(library));
+  char *list = must_copy_text(library);
   for (char *rest = others; rest != NULL;) {
     const char *entry = strsep(&rest, " :");
     if (entry[0] != '\0' && strcmp(basename(entry), LIBRARY_NAME) != 0) {

@@ -7,4 +7,7 @@
 // The caller frees the result. Says why, and returns NULL, if there is none that can be preloaded.
 char *library_path(void);
 
+// The same, or a link to it, such that LD_PRELOAD can hold it.
+char *library_to_preload(void);
+
 #endif

@@ -120,7 +120,7 @@ static int run_main(struct options *options) {
   int status = target_check(command[0]);
   if (status != 0)
     return status;
-  options->host.library = library_path();
+  options->host.library = library_to_preload();
   return options->host.library == NULL ? EXIT_TROUBLE : run_with_library(command, options);
 }
 

@@ -319,6 +319,7 @@ static bool hides_growth(const struct gap *gap, struct scope scope) {
   case GAP_LOST_AT_EXEC:
   case GAP_NEVER_CONNECTED:
   case GAP_REFUSED:
+  case GAP_OTHER_COLLECTOR:
   case GAP_OWN_ALLOCATOR:
     return scope.pid == 0 || scope.pid == gap->pid;
   default:

@@ -49,8 +49,10 @@ static void copy_gaps(struct heap_copy *copy, const struct process *process, uin
       [GAP_LOST_EVENTS] = blind->lost,
       [GAP_SKIPPED_EVENTS] = is_behind ? 0 : blind->skipped,
       [GAP_LOST_CHILDREN] = blind->unfollowed,
-      [GAP_LOST_AT_EXEC] = has_no_successor,
-      [GAP_OWN_ALLOCATOR] = blind->own_allocator && !process->forked,
+      [GAP_LOST_AT_EXEC] = has_no_successor && process->exec != WIRE_EXEC_LISTING &&
+                           process->exec != WIRE_EXEC_ELSEWHERE,
+      [GAP_OTHER_COLLECTOR] = has_no_successor && process->exec == WIRE_EXEC_ELSEWHERE,
+      [GAP_OWN_ALLOCATOR] = blind->own_allocator && !process->forked ? 1 + blind->patch_outcome : 0,
       [GAP_NO_OUTBOX] = blind->without_outbox,
       [GAP_EARLIER_BLOCKS] = blind->is_attached,
       [GAP_PYTHON_OBJECTS] = (blind->python_gaps & WIRE_INTERPRETER_NO_OBJECTS) != 0,

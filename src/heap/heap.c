@@ -103,6 +103,7 @@ struct process *heap_add_process(struct heap *heap, const struct wire_hello *hel
       .forked = hello->flags & WIRE_HELLO_FORKED,
       .wait_status = -1,
       .blind = {.own_allocator = hello->flags & WIRE_HELLO_OWN_ALLOCATOR,
+                .patch_outcome = hello->flags >> WIRE_HELLO_PATCH_SHIFT & WIRE_HELLO_PATCH_MASK,
                 .is_attached = hello->flags & WIRE_HELLO_ATTACHED},
       .recorded = {.allocator = allocator_of(hello),
                    .has_mappings = hello->flags & WIRE_HELLO_MAPPINGS},

@@ -22,10 +22,11 @@ struct loaded_module {
 
 // What keeps a process's figures from being the whole truth. A copy turns these into gaps.
 struct blind_spots {
-  uint64_t skipped;    // events left out while no collector was reading
-  uint64_t lost;       // events that the host could not even note down
-  uint64_t unfollowed; // forked children that could not connect
-  bool out_of_date;    // events are missing, and no replay has yet made up for them
+  uint64_t skipped;      // events left out while no collector was reading
+  uint64_t lost;         // events that the host could not even note down
+  uint64_t unfollowed;   // forked children that could not connect
+  bool out_of_date;      // events are missing, and no replay has yet made up for them
+  uint8_t patch_outcome; // enum wire_patch_outcome
   bool own_allocator, without_outbox, is_attached;
   uint32_t python_gaps, python_version; // as in wire_interpreter
   const char *dropped;                  // why the collector stopped listening; a string literal
@@ -46,6 +47,7 @@ struct process {
   uint64_t end_time; // when the collector found out
   bool exited_normally, has_successor, oom_killed;
   int wait_status; // -1 if unknown
+  uint32_t exec;   // enum wire_exec, at its end
   struct blind_spots blind;
 
   // Its start and its RSS, as they go into a recording. A copy fills in the rest.

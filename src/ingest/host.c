@@ -133,6 +133,8 @@ static void end(struct host *host, uint64_t now) {
   struct process *process = host->process;
   host_note_losses(host);
   process->exited_normally = exit_time(host) != 0;
+  if (host->reader.outbox != NULL)
+    process->exec = atomic_load_explicit(&host->reader.outbox->in_exec, memory_order_relaxed);
   if (host->fate == PROCESS_ENDED && !process->exited_normally && process->wait_status < 0)
     process->wait_status = probe_wait_status(host->pidfd.fd, process->identity.pid);
   // A dropped host's frees go unseen from now on, so to keep its heap would be to invent a leak.

@@ -13,6 +13,7 @@
 #include "src/base/files.h"
 #include "src/common/hash.h"
 #include "src/ingest/records.h"
+#include "src/linux/process_probe.h"
 
 #define TIME_TO_SPEAK (5 * SECOND)
 
@@ -222,8 +223,12 @@ static void on_listener_ready(struct watcher *watcher) {
     int fd = accept4(watcher->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
       add_connection(listener, fd, NULL);
+      // The kernel does not tell of those that it has turned away meanwhile.
+      if (++listener->accepted_in_a_row == listener->queue_size)
+        refuse(listener, "came when the collector's queue was full, and may stand for many");
       continue;
     }
+    listener->accepted_in_a_row = 0;
     if (errno != EMFILE && errno != ENFILE)
       return;
     descriptor_close(&listener->spare_fd);
@@ -243,6 +248,7 @@ bool listener_open(struct listener *listener, int socket) {
   listener->most_hosts =
       min_u64(MOST_HOSTS, (files.rlim_cur - min_u64(OWN_FDS, files.rlim_cur)) / (FDS_PER_HOST + 1));
   listener->spare_fd = open("/", O_PATH | O_CLOEXEC);
+  listener->queue_size = probe_listen_queue_size();
   return loop_watch_urgent(listener->loop, &listener->socket, socket, on_listener_ready);
 }
 

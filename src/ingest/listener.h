@@ -17,6 +17,7 @@ struct listener {
   size_t most_hosts; // fewer than MOST_HOSTS if descriptors are short
 
   struct watcher socket;
+  size_t queue_size, accepted_in_a_row; // of connections that wait to be accepted
   int spare_fd; // given up for a moment, to turn a connection away when there is no other
   ARRAY(struct pending_connection *) pending;
   ARRAY(struct fork_socket *) fork_sockets;

@@ -17,8 +17,7 @@ enum { LONGEST_PATH = sizeof((struct sockaddr_un *)NULL)->sun_path - 1 };
 // Other users may pass through, to reach a socket that lets them in, but may not list or add.
 enum { FOLDER_MODE = 0711 };
 
-// NULL if it is missing, or if another user could have put something there.
-static char *usual_folder(bool create) {
+char *socket_folder(bool create) {
   char *path = must_format("/tmp/heapprof-%u", geteuid());
   if (create && mkdir(path, FOLDER_MODE) == 0)
     chmod(path, FOLDER_MODE);
@@ -31,7 +30,7 @@ static char *usual_folder(bool create) {
 }
 
 char *socket_path_default(void) {
-  char *folder = usual_folder(true);
+  char *folder = socket_folder(true);
   char *path = folder == NULL ? NULL : must_format("%s/collect.sock", folder);
   free(folder);
   return path;
@@ -43,7 +42,7 @@ static char *fresh_name_in(const char *folder) {
 }
 
 static char *fresh_path(struct socket_path *place) {
-  char *folder = usual_folder(true);
+  char *folder = socket_folder(true);
   if (folder == NULL) {
     const char *temporary = getenv("TMPDIR");
     folder = must_format("%s/heapprof.XXXXXX", temporary != NULL ? temporary : "/tmp");
@@ -113,7 +112,7 @@ static void explain(const char *path, int error) {
 }
 
 static void link_from_usual_folder(struct socket_path *place) {
-  char *folder = usual_folder(true), *target = realpath(place->path, NULL);
+  char *folder = socket_folder(true), *target = realpath(place->path, NULL);
   if (folder != NULL && target != NULL &&
       (strncmp(target, folder, strlen(folder)) != 0 || target[strlen(folder)] != '/')) {
     place->link = fresh_name_in(folder);
@@ -178,7 +177,7 @@ static void remove_if_old(const char *path) {
 
 path_list socket_path_find_all(void) {
   path_list paths = {0};
-  char *folder = usual_folder(false);
+  char *folder = socket_folder(false);
   DIR *listing = folder == NULL ? NULL : opendir(folder);
   for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;) {
     char *path = must_format("%s/%s", folder, entry->d_name), *target = realpath(path, NULL);

@@ -14,6 +14,10 @@ struct socket_path {
   ino_t inode;
 };
 
+// That folder. NULL if it is missing, or if another user could have put something there. The
+// caller frees it.
+char *socket_folder(bool create);
+
 // Where `collect` listens unless told otherwise. The caller frees it.
 char *socket_path_default(void);
 

@@ -1,5 +1,7 @@
 #include "src/linux/host_process.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,12 +21,36 @@ bool host_process_user(int process, uid_t *user) {
   return found;
 }
 
+// Once the main thread has left, only the folder of another shows the memory and the files.
+static int folder_of_living_thread(int process) {
+  char target;
+  if (process < 0 || readlinkat(process, "exe", &target, 1) >= 0 || errno != ENOENT)
+    return process;
+  int tasks = openat(process, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC), found = -1;
+  DIR *listing = tasks < 0 ? NULL : fdopendir(tasks);
+  for (const struct dirent *entry; found < 0 && listing != NULL && (entry = readdir(listing));) {
+    char path[sizeof "/proc/" + sizeof entry->d_name];
+    snprintf(path, sizeof path, "/proc/%s", entry->d_name);
+    // Unlike the folder under task/, this one has map_files. The second look rules out a new id.
+    found = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (readlinkat(found, "exe", &target, 1) < 0 || faccessat(tasks, entry->d_name, F_OK, 0) != 0)
+      descriptor_close(&found);
+  }
+  if (listing != NULL)
+    closedir(listing);
+  else
+    descriptor_close(&tasks);
+  if (found >= 0)
+    close(process);
+  return found >= 0 ? found : process;
+}
+
 int host_process_open(const struct host_identity *host) {
   if (host->pid <= 0)
     return -1;
   char path[32];
   snprintf(path, sizeof path, "/proc/%d", host->pid);
-  int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+  int process = folder_of_living_thread(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
   uid_t user;
   // The host may have run a setuid program, or left its pid to another user's process.
   if (!reader_is_trusted(&host->reader) &&

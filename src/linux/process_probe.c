@@ -136,3 +136,10 @@ bool probe_clock_offset(pid_t pid, int64_t *offset) {
   *offset = theirs - ours;
   return is_known;
 }
+
+size_t probe_listen_queue_size(void) {
+  char *text = file_text(AT_FDCWD, "/proc/sys/net/core/somaxconn", LARGEST_MAPS);
+  size_t size = text != NULL ? min_u64(strtoul(text, NULL, 10), SOMAXCONN) : SOMAXCONN;
+  free(text);
+  return size;
+}

@@ -28,4 +28,7 @@ bool probe_has_lost_outbox(pid_t pid);
 // How far its CLOCK_MONOTONIC is ahead of ours, in nanoseconds. False if that cannot be told.
 bool probe_clock_offset(pid_t pid, int64_t *offset);
 
+// How many connections may wait at a socket that listens with SOMAXCONN.
+size_t probe_listen_queue_size(void);
+
 #endif

@@ -104,14 +104,16 @@ enum gap_reason {
   GAP_LOST_CHILDREN,  // `count` forked children could not connect
   GAP_LOST_AT_EXEC,   // it ran a program that never connected
   GAP_NEVER_CONNECTED,
-  GAP_REFUSED,       // `count` connections; `detail` completes "the last one ..."
-  GAP_OWN_ALLOCATOR, // its blocks bypass the hooks; `count` is 0 if it was forked from such a one
+  GAP_REFUSED, // `count` connections; `detail` completes "the last one ..."
+  // Its blocks bypass the hooks. `count` is 1 + enum wire_patch_outcome, or 0 in a forked child.
+  GAP_OWN_ALLOCATOR,
   GAP_NO_OUTBOX,
-  GAP_SHARED_PEAK,    // the peak is that of all users, of whom this recording shows one
-  GAP_EARLIER_BLOCKS, // blocks from before the attach are unknown
-  GAP_UNKNOWN_PYTHON, // no frames and no small objects; `detail` names the version
-  GAP_PYTHON_OBJECTS, // small objects have bypassed the hooks
-  GAP_PYTHON_NAMES,   // it ran more functions than can be named
+  GAP_SHARED_PEAK,     // the peak is that of all users, of whom this recording shows one
+  GAP_EARLIER_BLOCKS,  // blocks from before the attach are unknown
+  GAP_UNKNOWN_PYTHON,  // no frames and no small objects; `detail` names the version
+  GAP_PYTHON_OBJECTS,  // small objects have bypassed the hooks
+  GAP_PYTHON_NAMES,    // it ran more functions than can be named
+  GAP_OTHER_COLLECTOR, // it ran a program that connects to another
   GAP_REASON_COUNT,
 };
 

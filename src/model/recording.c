@@ -210,7 +210,7 @@ int64_t recording_lost_events(const struct recording *recording) {
 int64_t recording_unfollowed_processes(const struct recording *recording) {
   return count_gaps(recording, 1U << GAP_DROPPED | 1U << GAP_LOST_CHILDREN |
                                    1U << GAP_LOST_AT_EXEC | 1U << GAP_NEVER_CONNECTED |
-                                   1U << GAP_REFUSED);
+                                   1U << GAP_REFUSED | 1U << GAP_OTHER_COLLECTOR);
 }
 
 size_t recording_memory(const struct recording *recording) {

@@ -120,24 +120,34 @@ static uint32_t name_stack(struct naming *naming, const struct heap_call *call, 
   return stack;
 }
 
-// The leaf is the caller of new, whether or not this operator new is built on malloc.
-static uint32_t without_operator_new(const struct recording *recording, uint32_t stack) {
-  while (recording->stacks.items[stack].parent != EMPTY_STACK) {
-    const struct frame *frame = recording_frame(recording, stack);
-    if (strncmp(frame->lines[frame->line_count - 1].function, "operator new", 12) != 0)
+// The leaf is the caller of new, whether or not this operator new is built on malloc. Returns the
+// entry that the leaf then calls, or 0 if that is still the same.
+static uint8_t drop_operator_new(const struct recording *recording, uint32_t *stack) {
+  static const char name[] = "operator new";
+  uint8_t entry = 0;
+  while (recording->stacks.items[*stack].parent != EMPTY_STACK) {
+    const struct frame *frame = recording_frame(recording, *stack);
+    const char *function = frame->lines[frame->line_count - 1].function;
+    if (strncmp(function, name, strlen(name)) != 0)
       break;
-    stack = recording->stacks.items[stack].parent;
+    entry = function[strlen(name)] == '[' ? WIRE_ENTRY_NEW_ARRAY : WIRE_ENTRY_NEW;
+    *stack = recording->stacks.items[*stack].parent;
   }
-  return stack;
+  return entry;
 }
 
 bool merge_named_copy(struct merge *merge, const struct heap_copy *copy) {
-  const struct recording *from = copy->recording;
+  struct recording *from = copy->recording;
   struct naming naming = {.into = merge->into, .is_final = true};
   uint32_t *stacks = must_alloc(copy->stacks.count, sizeof *stacks);
-  for (size_t i = 0; i < copy->stacks.count; i++)
-    stacks[i] = without_operator_new(
-        merge->into, name_stack(&naming, copy->stacks.items[i].call, copy->stacks.items[i].time));
+  uint8_t *entries = must_alloc(copy->stacks.count, sizeof *entries);
+  for (size_t i = 0; i < copy->stacks.count; i++) {
+    stacks[i] = name_stack(&naming, copy->stacks.items[i].call, copy->stacks.items[i].time);
+    entries[i] = drop_operator_new(merge->into, &stacks[i]);
+  }
+  ARRAY_EACH(row, from->rows)
+    row->entry = entries[row->stack] != 0 && row_is_heap(row) ? entries[row->stack] : row->entry;
+  free(entries);
   merge_recording(merge, from, &(struct merge_part){.stacks = stacks});
   free(stacks);
   map_clear(&naming.modules);

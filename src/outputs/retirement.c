@@ -1,5 +1,7 @@
 #include "src/outputs/retirement.h"
 
+#include <malloc.h>
+
 #include "src/model/ended.h"
 #include "src/outputs/naming.h"
 
@@ -17,6 +19,7 @@ struct retired_processes {
   struct heap_copy *batch; // not NULL while the job is under way
   copy_list named;         // for the draining thread to free
   uint64_t due;
+  bool owes_trimming;
 
   // The resolving thread's.
   struct recording *recording;
@@ -76,6 +79,12 @@ static void free_named(struct job *job) {
   retired->batch = NULL;
 }
 
+// After a burst of processes, glibc would keep what they took between the blocks that remain.
+static void trim(struct job *job) {
+  malloc_trim(0);
+  free(job);
+}
+
 void retirement_round(struct heap *heap, struct worker *worker, uint64_t now) {
   struct retired_processes *retired = heap->retired;
   if (now < retired->due || retired->batch != NULL || heap->pins > 0)
@@ -84,6 +93,9 @@ void retirement_round(struct heap *heap, struct worker *worker, uint64_t now) {
   bool has_any = false;
   ARRAY_EACH(process, heap->processes)
     has_any |= process_may_retire(*process, now);
+  if (!has_any && retired->owes_trimming)
+    worker_submit(worker, must_copy(&(struct job){.run = trim}, sizeof(struct job)));
+  retired->owes_trimming = has_any;
   if (!has_any)
     return;
   retired->batch = heap_copy_begin(heap, &(struct heap_filter){.retiring_at = now});

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "src/common/patch_outcomes.h"
+
 enum { WARNINGS_OF_ONE_KIND = 3, CUT_PERCENT_WORTH_A_WARNING = 10 };
 
 void sentences_free(sentence_list *sentences) {
@@ -35,20 +37,26 @@ static char *about_process(const struct gap *gap) {
   case GAP_LOST_AT_EXEC:
     return must_copy_text("ran a program that could not be followed: it is static or setuid, or "
                           "its environment lacks LD_PRELOAD or HEAPPROF_SOCKET.");
+  case GAP_OTHER_COLLECTOR:
+    return must_copy_text(
+        "ran a program whose HEAPPROF_SOCKET leads to another collector, as under "
+        "a second `heapprof run`. Its profile is there.");
   case GAP_NEVER_CONNECTED:
     return must_copy_text("never connected: it is static or setuid, its environment lacks "
-                          "LD_PRELOAD or HEAPPROF_SOCKET, or it cannot reach the library or the "
-                          "socket.");
+                          "LD_PRELOAD or this collector's HEAPPROF_SOCKET, or it cannot reach the "
+                          "library or the socket.");
   case GAP_OWN_ALLOCATOR:
     return gap->count == 0
                ? NULL
-               : must_copy_text("has its allocator linked into the executable (or preloaded "
-                                "first), so its blocks bypass the hooks. Link the allocator "
-                                "dynamically, or report blocks through heapprof.h.");
+               : must_format("has its allocator linked into the executable (or preloaded first), "
+                             "and %s, so its blocks bypass the hooks. %s",
+                             patch_obstacle(gap->count - 1).cause,
+                             patch_obstacle(gap->count - 1).remedy);
   case GAP_NO_OUTBOX:
-    return must_copy_text("could not create its shared outbox (memfd_create is forbidden, or "
-                          "RLIMIT_FSIZE is low), so events that it lost just before its end or "
-                          "after closing its socket would go unnoticed.");
+    return must_copy_text(
+        "has no shared outbox (memfd_create is forbidden, RLIMIT_FSIZE is low, or "
+        "it began while the collector was stopped), so events that it lost just "
+        "before its end or after closing its socket would go unnoticed.");
   case GAP_EARLIER_BLOCKS:
     return must_copy_text("was already running, so the blocks that it had by then are unknown.");
   case GAP_UNKNOWN_PYTHON:

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "src/common/hash.h"
+#include "src/linux/host_process.h"
+#include "src/linux/loaded_exports.h"
 #include "src/linux/module_files.h"
 
 struct opening {
@@ -101,6 +103,23 @@ static bool accept_file(struct module_search *search, int found, const struct st
   return true;
 }
 
+// Only root can open a library that was unpacked, loaded and deleted.
+static bool add_exports(struct opening *opening) {
+  int process = host_process_open(opening->search.host);
+  int fd = process < 0 ? -1 : loaded_exports_copy(process, opening->search.module);
+  descriptor_close(&process);
+  struct stat status;
+  if (fd < 0 || fstat(fd, &status) != 0) {
+    descriptor_close(&fd);
+    return false;
+  }
+  status.st_uid = opening->search.host->reader.uid; // it is the host's word, not ours
+  opening->status = &status;
+  add_image(opening, fd);
+  opening->status = NULL;
+  return true;
+}
+
 struct image *image_open(struct image_set *set, const struct host_identity *host,
                          const struct wire_module *module) {
   struct opening opening = {
@@ -110,7 +129,8 @@ struct image *image_open(struct image_set *set, const struct host_identity *host
   };
   if (!module_file_search(&opening.search)) {
     opening.status = NULL;
-    if (!find_image(&opening, is_same_build) && !find_image(&opening, is_same_failure))
+    if (!find_image(&opening, is_same_build) && !add_exports(&opening) &&
+        !find_image(&opening, is_same_failure))
       add_image(&opening, -1);
   }
   descriptor_close(&opening.search.root);

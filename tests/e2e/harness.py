@@ -24,7 +24,7 @@ ALLOCATORS = {
     "glibc": "",
     "jemalloc": "libjemalloc.so.2",
     "tcmalloc": "libtcmalloc_minimal.so.4",
-    "mimalloc": "libmimalloc.so.2",
+    "mimalloc": "libmimalloc.so",
 }
 
 

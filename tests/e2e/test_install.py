@@ -188,7 +188,9 @@ def test_the_unit_is_valid_and_its_capabilities_suffice(prefix, stage):
     unit = prefix / "lib/systemd/system/heapprof.service"
     assert execute("systemd-analyze", "verify", "--man=no", unit).stderr.count("heapprof") == 0
     settings = dict(re.findall(r"^(\w+)=(.*)", unit.read_text().replace("\\\n", ""), re.M))
-    snapshots = shlex.split(settings["Environment"])[0].split("=")[1].replace("%%", "%")
+    snapshots = re.search(r'HEAPPROF_SNAPSHOTS=(.*)"', unit.read_text())[1].replace("%%", "%")
+    assert settings["Environment"] == f"DEBUGINFOD_CACHE_PATH=%C/{settings['CacheDirectory']}"
+    assert "CAP_CHECKPOINT_RESTORE" in settings["CapabilityBoundingSet"]
     line = settings["ExecStart"]
     for old, new in {"/run/heapprof": stage.folder, "/var/lib/heapprof": stage.folder / "out",
                      "group heapprof": "group 4711", "$HEAPPROF_SNAPSHOTS": snapshots,

@@ -40,7 +40,7 @@ def test_each_entry_counts_its_block_once_under_its_caller(tmp_path, allocator, 
     check_every_hook(profile, program)
 
 
-@pytest.mark.parametrize("allocator", ["libmimalloc.so.2", "libtcmalloc_minimal.so.4"])
+@pytest.mark.parametrize("allocator", ["libmimalloc.so", "libtcmalloc_minimal.so.4"])
 def test_an_allocator_that_is_preloaded_ahead_of_the_library(tmp_path, allocator):
     program = compile_program("every_hook.cc", "-std=c++17", "-fno-builtin")
     _, profile = profile_run(tmp_path, "env", f"LD_PRELOAD={allocator} {LIBRARY}", program,

@@ -151,7 +151,8 @@ struct upload_result push_target_upload(struct push_target *target, const struct
   result.retry_after = seconds > 0 ? min_u64((uint64_t)seconds, UINT32_MAX) * SECOND : 0;
   if (status / 100 == 2)
     result.outcome = UPLOAD_ACCEPTED;
-  else if (status != 408 && status != 429 && status < 500)
+  // Pyroscope answers 422 for a bad profile, but also while one of its own parts restarts.
+  else if (status != 408 && status != 422 && status != 429 && status < 500)
     result.outcome = UPLOAD_REFUSED;
   describe_status(target, status, &result);
   return result;

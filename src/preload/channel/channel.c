@@ -258,7 +258,9 @@ bool channel_tend(struct channel *channel, uint64_t now) {
 void channel_open(struct channel *channel, uint64_t now) {
   if (channel->confined)
     channel->startup_seccomp = (int)SYS(prctl, PR_GET_SECCOMP);
+  channel->connection.is_only_thread = true;
   try_to_open(channel, now);
+  channel->connection.is_only_thread = false;
 }
 
 bool channel_open_once(struct channel *channel, const struct sockaddr_un *address,
@@ -306,12 +308,14 @@ void channel_open_in_child(struct channel *channel, uint64_t now) {
     connection->hello.pid = (int32_t)SYS(getpid);
     connection_close(connection);
     owned_socket_close(&connection->unconnected);
+    connection->is_only_thread = true;
     if (connection_open_through_door(connection)) {
       begin_stream(channel, now);
       channel->last_alive = parents_last_alive;
     } else {
       try_to_open(channel, now);
     }
+    connection->is_only_thread = false;
   }
   if (channel->state != CHANNEL_CLOSED) {
     connection_unmap(connection, ancestors);
@@ -331,11 +335,11 @@ void channel_note_exit(struct channel *channel, uint64_t now) {
     atomic_store_explicit(&channel->connection.outbox->exit_time, now, memory_order_relaxed);
 }
 
-void channel_note_exec(struct channel *channel, bool under_way) {
+void channel_note_exec(struct channel *channel, enum wire_exec exec) {
   if (channel->state == CHANNEL_CLOSED)
     return;
   struct wire_outbox *outbox = channel->connection.outbox;
-  atomic_store_explicit(&outbox->in_exec, under_way, memory_order_relaxed);
-  if (under_way) // a vfork child may have called exit
+  atomic_store_explicit(&outbox->in_exec, exec, memory_order_relaxed);
+  if (exec != WIRE_EXEC_NONE) // a vfork child may have called exit
     atomic_store_explicit(&outbox->exit_time, 0, memory_order_relaxed);
 }

@@ -73,7 +73,7 @@ void channel_count_skipped(struct channel *channel);
 void channel_note_exit(struct channel *channel, uint64_t now);
 
 // Tells the collector that an exec is beginning, or has failed.
-void channel_note_exec(struct channel *channel, bool under_way);
+void channel_note_exec(struct channel *channel, enum wire_exec exec);
 
 // True in a vfork child, which shares our memory but not our descriptors, and so must not judge or
 // change them; and in any other child until channel_open_in_child. Needs no lock.

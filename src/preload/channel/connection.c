@@ -1,5 +1,6 @@
 #include "src/preload/channel/connection.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,11 +11,32 @@
 
 enum { SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK, MOST_ATTACHED = 2 };
 
+// The kernel charges descriptors that are on their way to their user. Once there are more than a
+// program's limit on open files, which is often 1,024, it may pass no more.
+enum { MOST_IN_FLIGHT = 512 };
+
 static size_t outbox_size(const struct connection *connection) {
   return WIRE_RING_OFFSET + connection->ring_size;
 }
 
-static bool send_with(int socket, const void *data, size_t size, const int *fds, size_t fd_count) {
+// With the limit lowered for a moment, the kernel refuses us long before the user's other programs.
+// Another thread might feel that, so it is done only in a process that has just begun.
+static long send_message(const struct connection *connection, int socket,
+                         const struct msghdr *message) {
+  struct rlimit own = {0, 0};
+  bool lowers = connection->is_only_thread && message->msg_controllen > 0 &&
+                SYS(prlimit64, 0, RLIMIT_NOFILE, NULL, &own) == 0;
+  struct rlimit low = {min_u64(own.rlim_cur, MOST_IN_FLIGHT), own.rlim_max};
+  lowers = lowers && SYS(prlimit64, 0, RLIMIT_NOFILE, &low, NULL) == 0;
+  long result = SYS(sendmsg, socket, message, MSG_NOSIGNAL | MSG_DONTWAIT);
+  if (lowers)
+    SYS(prlimit64, 0, RLIMIT_NOFILE, &own, NULL);
+  return result;
+}
+
+// Returns 0, or a negative errno value.
+static long send_with(const struct connection *connection, int socket, const void *data,
+                      size_t size, const int *fds, size_t fd_count) {
   union {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(MOST_ATTACHED * sizeof(int))];
@@ -29,7 +51,8 @@ static bool send_with(int socket, const void *data, size_t size, const int *fds,
     message.msg_control = &control;
     message.msg_controllen = CMSG_SPACE(fd_count * sizeof *fds);
   }
-  return SYS(sendmsg, socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == (long)size;
+  long sent = send_message(connection, socket, &message);
+  return sent == (long)size ? 0 : sent < 0 ? sent : -EAGAIN;
 }
 
 // Returns the memfd, or -1.
@@ -62,9 +85,9 @@ static int open_pair(struct owned_socket *ours, int type) {
   return -1;
 }
 
-// Takes over `door`, the collector's end of a new door, unless that is -1.
-static bool send_hello(struct connection *connection, int door) {
-  int attached[MOST_ATTACHED], memfd = map_shared_outbox(connection);
+// Takes over the descriptors, each of which may be -1.
+static long send_hello_with(struct connection *connection, int memfd, int door) {
+  int attached[MOST_ATTACHED];
   size_t count = 0;
   connection->hello.flags &= ~(uint32_t)(WIRE_HELLO_OUTBOX | WIRE_HELLO_DOOR);
   connection->outbox_is_shared = memfd >= 0;
@@ -78,13 +101,30 @@ static bool send_hello(struct connection *connection, int door) {
     connection->hello.flags |= WIRE_HELLO_DOOR;
     attached[count++] = door;
   }
-  bool sent = connection->outbox != NULL && send_with(connection->socket.number, &connection->hello,
-                                                      sizeof connection->hello, attached, count);
+  long result = connection->outbox == NULL
+                    ? -ENOMEM
+                    : send_with(connection, connection->socket.number, &connection->hello,
+                                sizeof connection->hello, attached, count);
   while (count > 0)
     SYS(close, attached[--count]);
-  if (!sent)
+  return result;
+}
+
+// Takes over `door`, the collector's end of a new fork socket, unless that is -1.
+static bool send_hello(struct connection *connection, int door) {
+  long result = send_hello_with(connection, map_shared_outbox(connection), door);
+  if (result == -ETOOMANYREFS) { // the socket alone will do
+    struct wire_outbox *unshared = connection->outbox;
+    connection->outbox = NULL;
+    if (connection->outbox_visitors == 0)
+      connection_unmap(connection, unshared);
+    if (door >= 0)
+      owned_socket_close(&connection->door);
+    result = send_hello_with(connection, -1, -1);
+  }
+  if (result != 0)
     connection_close(connection);
-  return sent;
+  return result == 0;
 }
 
 bool connection_open_as_pair(struct connection *connection, struct owned_socket *far_end) {
@@ -123,7 +163,8 @@ bool connection_open_through_door(struct connection *connection) {
   int theirs = open_pair(&connection->socket, SOCK_STREAM);
   if (theirs < 0)
     return false;
-  bool sent = send_hello(connection, -1) && send_with(connection->door.number, "", 1, &theirs, 1);
+  bool sent = send_hello(connection, -1) &&
+              send_with(connection, connection->door.number, "", 1, &theirs, 1) == 0;
   SYS(close, theirs);
   if (!sent)
     connection_close(connection);

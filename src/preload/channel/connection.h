@@ -12,6 +12,7 @@ struct connection {
   struct sockaddr_un address;
   size_t ring_size;
   struct wire_hello hello;
+  bool is_only_thread; // set while the process is known to have no other
 
   struct wire_outbox *_Atomic outbox; // NULL while closed
   _Atomic uint32_t outbox_visitors;   // threads using it without the tracker's lock

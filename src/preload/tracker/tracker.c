@@ -177,11 +177,15 @@ void tracker_note_exit(void) {
   leave();
 }
 
-void tracker_note_exec(bool under_way) {
+const char *tracker_socket(void) {
+  return settings.socket.sun_path;
+}
+
+void tracker_note_exec(enum wire_exec exec) {
   if (current_phase() != TRACKING || settings.confined || channel_is_borrowed(&recorder.channel) ||
       !enter())
     return;
-  channel_note_exec(&recorder.channel, under_way);
+  channel_note_exec(&recorder.channel, exec);
   leave();
 }
 

@@ -23,7 +23,10 @@ bool tracker_finish_start(void);
 void tracker_note_exit(void);
 
 // Call before an exec, and again if it fails. Safe in a vfork child.
-void tracker_note_exec(bool under_way);
+void tracker_note_exec(enum wire_exec exec);
+
+// As HEAPPROF_SOCKET gave it.
+const char *tracker_socket(void);
 
 // The fast path of an allocation. True for a thread's first block and at each sampling point; then
 // tracker_decide must follow before anything that could throw.
