@@ -20,6 +20,7 @@ static int start_with_modules_held(__attribute__((unused)) struct dl_phdr_info *
   struct settings settings;
   settings_read_list(&settings, request->settings);
   settings.command = request->command;
+  settings.name = request->name;
   const struct patch_plan *plan = patch_plan_make(hooks_came_late());
   request->hello_flags = plan->hello_flags;
   if (plan->is_written) {

@@ -25,9 +25,10 @@ static const char *what_is_missing(const struct analysis *analysis, const struct
   ARRAY_EACH(gap, recording->gaps)
     if (gap->reason == GAP_OWN_ALLOCATOR)
       return "a process has an allocator that bypasses the hooks";
-  bool limits_heap = flags->max_peak != NO_LIMIT || flags->max_live != NO_LIMIT;
+  uint64_t heap_limit = min_u64(flags->max_peak, flags->max_live);
   ARRAY_EACH(process, recording->processes)
-    if (limits_heap && analysis_has_pid(analysis, process->pid) && rss_is_mostly_unseen(process))
+    if (heap_limit != NO_LIMIT && analysis_has_pid(analysis, process->pid) &&
+        rss_is_mostly_unseen(process, heap_limit))
       return "most of a process's memory is not in its heap, so a limit on that says "
              "little\n(--max-rss covers all of it)";
   if (flags->max_rss != NO_LIMIT &&

@@ -1,8 +1,4 @@
 // heapprof collect: a collector for processes that are started with LD_PRELOAD.
-#include <errno.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
@@ -12,30 +8,7 @@
 #include "tools/ending.h"
 #include "tools/library_path.h"
 #include "tools/output.h"
-
-struct stop_request {
-  struct watcher signals;
-  bool made;
-};
-
-static void on_signal(struct watcher *watcher) {
-  OWNER_OF(watcher, struct stop_request, signals)->made = true;
-}
-
-// Blocked before there are other threads, so that they all are.
-static int block_stop_signals(void) {
-  sigset_t set;
-  sigemptyset(&set);
-  sigaddset(&set, SIGINT);
-  sigaddset(&set, SIGTERM);
-  struct sigaction hang_up;
-  if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) // as nohup has it
-    sigaddset(&set, SIGHUP);
-  sigprocmask(SIG_BLOCK, &set, NULL);
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
-  return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-}
+#include "tools/stop_request.h"
 
 static void say_how_to_connect(const struct collector *collector) {
   char *found = library_to_preload(), *library = shell_quote(found != NULL ? found : LIBRARY_NAME);
@@ -49,12 +22,9 @@ static void say_how_to_connect(const struct collector *collector) {
 }
 
 static bool collect_until_stopped(struct collector *collector, int signals) {
-  struct stop_request stop = {.made = false};
-  if (!loop_watch(&collector->loop, &stop.signals, signals, EPOLLIN, on_signal)) {
-    say("cannot watch for signals: %s.\nRaise the limit on open files (ulimit -n).",
-        strerror(errno));
+  struct stop_request stop;
+  if (!stop_request_watch(&stop, &collector->loop, signals))
     return false;
-  }
   say_how_to_connect(collector);
   while (!stop.made)
     collector_round(collector);
@@ -72,7 +42,7 @@ static int collect_main(struct options *options) {
   if (*socket == NULL && (*socket = socket_from_environment()) == NULL)
     *socket = socket_path_default();
 
-  int signals = block_stop_signals();
+  int signals = stop_signals_block();
   struct collector collector;
   bool succeeded = false;
   if (collector_listen(&collector, &options->collector)) {

@@ -16,6 +16,7 @@ enum command_bit {
   FOR_REPORT = 1 << 5,
   FOR_DIFF = 1 << 6,
   FOR_CHECK = 1 << 7,
+  FOR_ATTACH = 1 << 8,
 };
 
 struct command {
@@ -29,8 +30,8 @@ struct command {
   bool runs_program; // its first operand ends the options, and any number may follow
 };
 
-extern const struct command run_command, collect_command, ps_command, dump_command, top_command,
-    report_command, diff_command, check_command;
+extern const struct command run_command, attach_command, collect_command, ps_command, dump_command,
+    top_command, report_command, diff_command, check_command;
 
 extern const struct command *const commands[]; // ends with NULL
 

@@ -32,7 +32,9 @@ static void print_figures(const struct analysis *analysis) {
   struct phrase sampling = recording->interval == 1
                                ? PHRASE("every block recorded")
                                : PHRASE("sampled every %s", format_size(recording->interval).text);
-  say("%s live at exit, %s at the peak (%s).", format_size(analysis->total[LIVE].bytes).text,
+  const char *end =
+      analysis->main != NULL && process_is_running(analysis->main) ? "at the end" : "at exit";
+  say("%s live %s, %s at the peak (%s).", format_size(analysis->total[LIVE].bytes).text, end,
       format_size(analysis->total[AT_PEAK].bytes).text, sampling.text);
   if (analysis->left_behind.bytes > 0)
     say("processes that ended earlier left %s behind, in all.",
@@ -41,7 +43,7 @@ static void print_figures(const struct analysis *analysis) {
     say("no block was sampled. For so small a heap, sample more often: -i 4k, or -i 1.");
     return;
   }
-  say("top call sites %s:", analysis->shown == AT_PEAK ? "at the peak" : "at exit");
+  say("top call sites %s:", analysis->shown == AT_PEAK ? "at the peak" : end);
   report_table(stderr, analysis, SITES_SHOWN);
 }
 

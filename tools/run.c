@@ -1,5 +1,4 @@
 // heapprof run: profiles a command and its descendants, with a collector of its own.
-#include <errno.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -92,10 +91,8 @@ static int run_with_library(char **command, struct options *options) {
   struct host_environment *host = &options->host;
   struct collector collector;
   struct child child;
-  if (!access_make_token(&options->collector.access)) {
-    say("cannot get random bytes: %s.\nAllow the getrandom system call.", strerror(errno));
+  if (!access_make_token(&options->collector.access))
     return EXIT_TROUBLE;
-  }
   if (!collector_listen(&collector, &options->collector))
     return EXIT_TROUBLE;
   host->socket = collector.place.path;

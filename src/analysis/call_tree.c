@@ -9,11 +9,15 @@ enum { MOST_STEPS = 2048 };
 // So each counts as one sample, or as one for each page of it.
 enum { PAGE = 4096 };
 
+// Resident pages are exact too, but any stack or table gains a few as it comes into use.
+enum { RESIDENT_SAMPLE = 128 << 10 };
+
 struct leaf *leaf_new(const struct recording *recording, const struct row *row,
                       const struct path *path, const struct axis *axis, batch_list *all) {
   struct leaf *leaf = NEW(struct leaf);
   double error = row_variance_per_byte(recording, row), size = row_block_size(row);
-  double noise = fmax(error, size >= 1 ? fmin(size, PAGE) : PAGE);
+  double least = !row_is_heap(row) ? RESIDENT_SAMPLE : size >= 1 ? fmin(size, PAGE) : PAGE;
+  double noise = fmax(error, least);
   *leaf = (struct leaf){.row = row, .path = path_copy(path, 0), .error_share = error / noise};
   COHORT_EACH(cohort, row->timeline) {
     struct batch batch = batch_of(axis, row_process(recording, row)->start, cohort);

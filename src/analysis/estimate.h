@@ -37,6 +37,9 @@ static inline double row_block_size(const struct row *row) {
 
 static inline double row_variance_per_byte(const struct recording *recording,
                                            const struct row *row) {
+  // Pages are counted, not sampled, unless the row gives what one of its samples stands for.
+  if (!row_is_heap(row))
+    return (double)row->block_size;
   int64_t interval = row_process(recording, row)->interval;
   return variance_per_byte(row_block_size(row),
                            (double)(interval > 0 ? interval : recording->interval));

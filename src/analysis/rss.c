@@ -106,13 +106,14 @@ int64_t rss_highest(const struct analysis *analysis, const struct recorded_proce
 }
 
 // An allocator's smallest chunk, and our own ledger, can be many times the size of a small block.
-bool rss_is_mostly_unseen(const struct recorded_process *process) {
-  enum { PER_BLOCK = 32, PER_SAMPLE = 256, ALLOWED = 64 << 20 };
+bool rss_is_mostly_unseen(const struct recorded_process *process, uint64_t limit) {
+  enum { PER_BLOCK = 32, PER_SAMPLE = 256, ALLOWED = 64 << 20, ALLOWED_PAST_LIMIT = 16 << 20 };
   double peak = (double)process->peak_bytes, blocks = (double)process->most_objects;
   double interval = fmax((double)process->interval, 1);
   double explained =
       2 * (peak + 8 * interval) + PER_BLOCK * blocks + PER_SAMPLE * fmin(blocks, peak / interval);
-  return (double)process->most_anonymous > explained + ALLOWED;
+  return (double)process->most_anonymous >
+         explained + ((uint64_t)process->most_anonymous > limit ? ALLOWED_PAST_LIMIT : ALLOWED);
 }
 
 static double value_of(const struct rss_reading *reading, enum reading_part part) {

@@ -41,8 +41,9 @@ size_t rss_largest_processes(const struct analysis *analysis,
 // The highest RSS of any one process, or 0. `*process` is NULL if it is not known which that was.
 int64_t rss_highest(const struct analysis *analysis, const struct recorded_process **process);
 
-// Whether its anonymous memory was ever far more than its blocks explain.
-bool rss_is_mostly_unseen(const struct recorded_process *process);
+// Whether its anonymous memory was ever far more than its blocks explain. Less is enough if it was
+// also more than `limit`.
+bool rss_is_mostly_unseen(const struct recorded_process *process, uint64_t limit);
 
 enum reading_part {
   READING_PRIVATE, // anonymous memory, resident or swapped out

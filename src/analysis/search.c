@@ -214,8 +214,7 @@ static struct change steady_fall(struct search *search, const struct node *node,
 }
 
 // Whether as much fell elsewhere as the suspect rose. Each fall excuses one rise only.
-static bool is_handover(const struct suspect *suspect, struct change fall, double *spent) {
-  struct change rise = suspect->growth.change;
+static bool is_handover(struct change rise, struct change fall, double *spent) {
   double left = fall.bytes - *spent, excess = rise.bytes - left;
   if (left < rise.bytes / 2 || (excess > rise.bytes / 4 &&
                                 excess * excess > PROOF_SAMPLES * (rise.variance + fall.variance)))
@@ -254,11 +253,17 @@ suspect_list search_call_tree(const struct period *period, const leaf_list *leav
   struct change fall = {0};
   for (size_t i = 0; i < search.found.count; i++) {
     struct suspect *suspect = &search.found.items[i];
+    // What falls may have been filled only during start-up.
+    struct growth later = suspect->growth;
+    if (later.from < period->settled && period->settled < later.until)
+      later.from = period->settled;
     if (i < HANDOVERS_TRIED) {
-      fall = steady_fall(&search, &root, suspect->growth.from, suspect->growth.end);
-      fall.bytes += unseen(context, leaves, &suspect->growth);
+      fall = steady_fall(&search, &root, later.from, later.end);
+      fall.bytes += unseen(context, leaves, &later);
     }
-    if (is_handover(suspect, fall, &spent))
+    search.batches.count = 0;
+    leaves_gather(suspect->leaves.items, suspect->leaves.count, &search.batches);
+    if (is_handover(growth_change(&later, &search.batches), fall, &spent))
       free(suspect->leaves.items);
     else
       ARRAY_ADD(kept, *suspect);

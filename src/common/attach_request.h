@@ -30,6 +30,7 @@ struct attach_request {
   // library connects through a socket pair, which needs no path that both sides can reach.
   char settings[1024];
   char command[WIRE_COMMAND_SIZE];
+  char name[WIRE_NAME_SIZE]; // the borrowed thread may have one of its own
 
   // Filled in by ATTACH_START.
   uint32_t result;

@@ -1,5 +1,6 @@
 #include "src/ingest/access.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -46,8 +47,10 @@ bool access_allow_groups(struct access_policy *policy, const char *list) {
 
 bool access_make_token(struct access_policy *policy) {
   uint64_t random[2];
-  if (getrandom(random, sizeof random, 0) != sizeof random)
+  if (getrandom(random, sizeof random, 0) != sizeof random) {
+    say("cannot get random bytes: %s.\nAllow the getrandom system call.", strerror(errno));
     return false;
+  }
   snprintf(policy->token, sizeof policy->token, "%016lx%016lx", random[0], random[1]);
   return true;
 }

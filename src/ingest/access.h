@@ -18,6 +18,7 @@ struct access_policy {
 bool access_allow_users(struct access_policy *policy, const char *list);
 bool access_allow_groups(struct access_policy *policy, const char *list);
 
+// Says why if it fails.
 bool access_make_token(struct access_policy *policy);
 
 // Whether anyone but the collector's own user and root can get in.

@@ -101,7 +101,9 @@ static void refuse_image(struct listener *listener, uint64_t image, const char *
 
 static void on_connection_ready(struct watcher *watcher);
 
-static void add_connection(struct listener *listener, int fd, const struct credentials *founder) {
+// `founder` is set if it came through a fork socket.
+static void add_connection(struct listener *listener, int fd, const struct credentials *founder,
+                           bool is_invited) {
   struct peer peer;
   if (!peer_identify(fd, &peer)) {
     close(fd);
@@ -112,7 +114,7 @@ static void add_connection(struct listener *listener, int fd, const struct crede
   struct pending_connection *connection = NEW(struct pending_connection);
   connection->listener = listener;
   connection->peer = peer;
-  connection->admitted = founder != NULL || access_admits(listener->policy, &peer.credentials);
+  connection->admitted = is_invited || access_admits(listener->policy, &peer.credentials);
   connection->came_by_fork = founder != NULL;
   connection->deadline = clock_now() + TIME_TO_SPEAK;
   ARRAY_ADD(listener->pending, connection);
@@ -132,7 +134,8 @@ static void on_fork_socket_ready(struct watcher *watcher) {
     char byte;
     ssize_t got = receive(watcher->fd, &byte, 1, &attached);
     if (got > 0 && attached.count == 1 && is_end_of_pair(attached.fds[0], SOCK_STREAM))
-      add_connection(fork_socket->listener, attached.fds[--attached.count], &fork_socket->founder);
+      add_connection(fork_socket->listener, attached.fds[--attached.count], &fork_socket->founder,
+                     true);
     else if (got > 0 && attached.count == 0)
       refuse(fork_socket->listener,
              "came when the collector had no descriptor left (see ulimit -n)");
@@ -222,7 +225,7 @@ static void on_listener_ready(struct watcher *watcher) {
   for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
     int fd = accept4(watcher->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
-      add_connection(listener, fd, NULL);
+      add_connection(listener, fd, NULL, false);
       // The kernel does not tell of those that it has turned away meanwhile.
       if (++listener->accepted_in_a_row == listener->queue_size)
         refuse(listener, "came when the collector's queue was full, and may stand for many");
@@ -250,6 +253,10 @@ bool listener_open(struct listener *listener, int socket) {
   listener->spare_fd = open("/", O_PATH | O_CLOEXEC);
   listener->queue_size = probe_listen_queue_size();
   return loop_watch_urgent(listener->loop, &listener->socket, socket, on_listener_ready);
+}
+
+void listener_invite(struct listener *listener, int socket) {
+  add_connection(listener, socket, NULL, true);
 }
 
 static void hang_up_on_silent(struct listener *listener, uint64_t now) {

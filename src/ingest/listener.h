@@ -29,6 +29,9 @@ struct listener {
 bool listener_open(struct listener *listener, int socket);
 void listener_close(struct listener *listener);
 
+// Takes over the stream of a host of any user, which the collector has fetched by itself.
+void listener_invite(struct listener *listener, int socket);
+
 // Forgets connections that have been handed on, and hangs up on those that are slow to speak.
 void listener_tidy(struct listener *listener, uint64_t now);
 

@@ -109,7 +109,7 @@ sentence_list warnings_of(const struct analysis *analysis) {
   free(gaps.items);
   size_t unseen = 0;
   ARRAY_EACH(process, analysis->recording->processes) {
-    if (!analysis_has_pid(analysis, process->pid) || !rss_is_mostly_unseen(process) ||
+    if (!analysis_has_pid(analysis, process->pid) || !rss_is_mostly_unseen(process, UINT64_MAX) ||
         (process->has_mappings && !process->pages_are_refused) || unseen++ >= UNSEEN_NAMED)
       continue;
     ARRAY_ADD(all,

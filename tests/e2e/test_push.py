@@ -55,7 +55,7 @@ def test_the_smallest_stacks_are_merged_to_fit(stage, levels, padding):
     assert server.uploads[0].service == "many_stacks"
 
 
-@pytest.mark.parametrize("trouble", ["down", "slow", 429, 500])
+@pytest.mark.parametrize("trouble", ["down", "slow", 422, 429, 500])
 def test_pushing_resumes_with_nothing_lost(stage, trouble):
     server = Pyroscope(stage)
     if trouble == "down":

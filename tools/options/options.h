@@ -17,10 +17,11 @@ struct options {
   const char *output, *socket;
   bool force;
 
-  // run and collect
+  // run, attach and collect
   struct host_environment host;
   struct collector_options collector;
   bool http_without_token;
+  uint64_t attach_for; // 0 for no limit
 
   // Those that read. `analysis` also holds the --pid and --peak of dump.
   struct analysis_options analysis;

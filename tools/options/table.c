@@ -5,8 +5,8 @@
 #include "tools/options/values.h"
 
 const struct command *const commands[] = {
-    &run_command,    &collect_command, &ps_command,    &dump_command, &top_command,
-    &report_command, &diff_command,    &check_command, NULL,
+    &run_command, &attach_command, &collect_command, &ps_command,    &dump_command,
+    &top_command, &report_command, &diff_command,    &check_command, NULL,
 };
 
 const char *const format_names[] = {"text", "json", "folded", "html", "pprof", NULL};
@@ -21,7 +21,8 @@ struct options parsed_options = {
 };
 
 enum {
-  COLLECTORS = FOR_RUN | FOR_COLLECT,
+  STARTERS = FOR_RUN | FOR_ATTACH,
+  COLLECTORS = STARTERS | FOR_COLLECT,
   READERS = FOR_TOP | FOR_REPORT | FOR_DIFF | FOR_CHECK,
 };
 
@@ -30,19 +31,21 @@ enum {
 // In the order of --help.
 // clang-format off
 const struct option_row option_table[] = {
-  {FOR_RUN, "--interval", "SIZE", "mean bytes between samples (512k); 1 records every block",
+  {FOR_ATTACH, "--for", "DUR", "detach after this long (default: at Ctrl-C)",
+   .duration = AT(attach_for), .read = check_period},
+  {STARTERS, "--interval", "SIZE", "mean bytes between samples (512k); 1 records every block",
    .letter = 'i', .setting = "HEAPPROF_INTERVAL", .read = check_interval},
-  {FOR_RUN, "--bitset", NULL, "exact suits huge heaps and small intervals",
+  {STARTERS, "--bitset", NULL, "exact suits huge heaps and small intervals",
    .choices = BITSET_CHOICES, .setting = "HEAPPROF_BITSET"},
-  {FOR_RUN, "--unwind", NULL, "how stacks are walked (hybrid)",
+  {STARTERS, "--unwind", NULL, "how stacks are walked (hybrid)",
    .choices = UNWIND_CHOICES, .setting = "HEAPPROF_UNWIND"},
   {FOR_RUN, "--transport", NULL, "shm suits programs under a seccomp filter",
    .choices = TRANSPORT_CHOICES, .setting = "HEAPPROF_TRANSPORT"},
-  {FOR_RUN, "--mappings", NULL, "record anonymous mappings and thread stacks too (on)",
+  {STARTERS, "--mappings", NULL, "record anonymous mappings and thread stacks too (on)",
    .choices = MAPPINGS_CHOICES, .setting = "HEAPPROF_MAPPINGS"},
-  {FOR_RUN, "--python", NULL, "record Python's frames and small objects (on)",
+  {STARTERS, "--python", NULL, "record Python's frames and small objects (on)",
    .choices = PYTHON_CHOICES, .setting = "HEAPPROF_PYTHON"},
-  {FOR_RUN, "--seed", "N", "make the sampling repeatable",
+  {STARTERS, "--seed", "N", "make the sampling repeatable",
    .setting = "HEAPPROF_SEED", .read = check_seed},
   {FOR_RUN, "--jit", NULL, "have node, Java and .NET name their generated code",
    .flag = AT(host.jit)},

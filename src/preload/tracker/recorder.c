@@ -106,12 +106,14 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
   hello->family = hello->image = sys_random();
   hello->start_time = hello->exec_time = recorder->now;
   memcpy(hello->token, settings->token, sizeof hello->token);
-  SYS(prctl, PR_GET_NAME, hello->name);
   hello->parent_image = 0;
-  if (settings->command != NULL)
+  if (settings->command != NULL) {
+    memcpy(hello->name, settings->name, sizeof hello->name);
     memcpy(hello->command, settings->command, sizeof hello->command);
-  else
+  } else {
+    SYS(prctl, PR_GET_NAME, hello->name);
     startup_command(hello->command, sizeof hello->command);
+  }
 
   channel_open(&recorder->channel, recorder->now);
   recorder_tend(recorder);

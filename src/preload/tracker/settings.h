@@ -16,7 +16,8 @@ struct settings {
   enum bitset_kind bitset;
   enum unwind_mode unwind;
   char token[WIRE_TOKEN_SIZE];
-  const char *command; // of WIRE_COMMAND_SIZE bytes; NULL to take it from the start-up arguments
+  const char *command,
+      *name; // of WIRE_COMMAND_SIZE bytes; NULL to take it from the start-up arguments
 };
 
 // A bad value gives one line on stderr, and the default.

@@ -1,0 +1,103 @@
+#include "src/linux/attach/borrowing.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+#include "src/linux/attach/safe_point.h"
+#include "src/linux/attach/transfer.h"
+
+#define STOP_TIME (200 * MILLISECOND)
+#define LONGEST_PAUSE (20 * MILLISECOND)
+
+struct search {
+  struct target *target;
+  borrowed_work *work;
+  void *context;
+  uint64_t deadline, duration;
+  struct address_space space;
+  struct safe_point_judge judge;
+  struct libc_places libc;
+  bool found, succeeded;
+};
+
+static void lend(struct search *search, struct traced_thread *thread) {
+  struct borrowed_thread borrowed;
+  search->found = true;
+  search->succeeded = borrowed_begin(&borrowed, search->target, thread, &search->libc) &&
+                      search->work(&borrowed, &search->space, search->context);
+  borrowed_give_back(&borrowed);
+}
+
+// Returns whether to go on to the next thread.
+static bool try_thread(struct search *search, pid_t id) {
+  struct traced_thread thread;
+  if (thread_has_shadow_stack(id))
+    return target_fail(search->target, "it has a shadow stack (CET).\n" START_IT_PROFILED);
+  int error = thread_seize(&thread, id);
+  if (error != 0)
+    return error == ESRCH || strchr("ZX", thread_state(id)) != NULL ||
+           target_fail_access(search->target, error);
+  uint64_t start = clock_now();
+  thread_interrupt(&thread);
+  if (!thread_await_interrupt(&thread, start + STOP_TIME))
+    return thread.stop == THREAD_GONE;
+  if (thread.stop == THREAD_JOB_STOPPED)
+    target_fail(search->target, "it is stopped.\nContinue it first: kill -CONT %d",
+                search->target->pid);
+  else if (safe_point_is_reached(&search->judge, &thread))
+    lend(search, &thread);
+  transfer_release(search->target, &thread);
+  search->duration = clock_now() - start;
+  return !search->found && search->target->problem == NULL && clock_now() < search->deadline;
+}
+
+// Sleeping threads come first, and of those the later ones, since a server's first is often the
+// one that others wait for.
+static void *try_each_thread(void *context) {
+  struct search *search = context;
+  thread_list threads = target_threads(search->target);
+  if (threads.count == 0)
+    target_fail(search->target, "it has ended.\nStart it with `heapprof run` to see a short life.");
+  bool goes_on = true;
+  for (const char *state = "SR"; *state != '\0'; state++)
+    for (size_t i = threads.count; goes_on && i-- > 0;)
+      if (thread_state(threads.items[i]) == *state)
+        goes_on = try_thread(search, threads.items[i]);
+  free(threads.items);
+  return NULL;
+}
+
+static void search_once(struct search *search) {
+  address_space_read(&search->space, search->target);
+  // A process that has only just started may not have libc yet.
+  if (search->space.libc != NULL && search->libc.sigreturn == 0 &&
+      !libc_places_find(&search->libc, &search->space)) {
+    target_fail(search->target, "its C library is of an unknown kind.\n" START_IT_PROFILED);
+  } else if (search->space.libc != NULL) {
+    safe_point_begin(&search->judge, &search->space);
+    trace_on_own_thread(try_each_thread, search);
+    safe_point_end(&search->judge);
+  } else if (search->space.regions.count == 0) {
+    target_fail(search->target, "it has ended.\nStart it with `heapprof run` to see a short life.");
+  }
+  address_space_free(&search->space);
+}
+
+bool borrow_a_thread(struct target *target, uint64_t patience, borrowed_work *work, void *context,
+                     uint64_t *duration) {
+  struct search search = {target, work, context, .deadline = clock_now() + patience};
+  for (uint64_t pause = MILLISECOND / 4; clock_now() < search.deadline; pause += pause / 16) {
+    search_once(&search);
+    if (search.found || target->problem != NULL) {
+      *duration = search.duration;
+      return search.succeeded;
+    }
+    usleep((useconds_t)(min_u64(pause, LONGEST_PAUSE) / 1000));
+  }
+  return target_fail(target,
+                     "no thread came to a safe point: each was in the allocator, the loader, a "
+                     "signal's handler or a lock, or on a coroutine's stack.\n"
+                     "Try again when it is idle, or start it with `heapprof run`.");
+}

@@ -1,0 +1,15 @@
+// Finds a thread at a safe point, and lends it to a piece of work.
+#ifndef LINUX_ATTACH_BORROWING_H
+#define LINUX_ATTACH_BORROWING_H
+
+#include "src/linux/attach/borrowed_thread.h"
+
+typedef bool borrowed_work(struct borrowed_thread *borrowed, const struct address_space *space,
+                           void *context);
+
+// Returns what `work` did, or false if no safe point came within `patience`. `*duration` is how
+// long the thread was kept from its own work.
+bool borrow_a_thread(struct target *target, uint64_t patience, borrowed_work *work, void *context,
+                     uint64_t *duration);
+
+#endif

@@ -1,0 +1,2 @@
+$(BUILD)/tests/statistical/findings_test: \
+    $(call objects,command,tests/statistical/simulation.c $(wildcard tests/statistical/*_shapes.c))
