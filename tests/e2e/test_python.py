@@ -106,7 +106,5 @@ def test_the_demo_ends_in_one_finding(tmp_path):
 
 
 def test_a_healthy_web_service_passes_the_gate(tmp_path):
-    source = (ROOT / "examples" / "shop.py").read_text()
-    (tmp_path / "shop.py").write_text(source)
-    heapprof("run", "-o", tmp_path / "out", "--", DEBIAN, tmp_path / "shop.py")
+    heapprof("run", "-o", tmp_path / "out", "--", DEBIAN, ROOT / "examples" / "shop.py", "--fixed")
     heapprof("check", tmp_path / "out", "--no-growth")
