@@ -1,4 +1,4 @@
-# `make bench-scale` measures a collector that holds 50 and then 500 processes while it is scraped.
+# `make bench-scale` measures a collector that holds 500 processes and is scraped, for ten minutes.
 
 $(BUILD)/bench/scale/worker: $(BUILD)/command/bench/scale/worker.o
 	@mkdir -p $(@D)

@@ -41,7 +41,9 @@ def scrape(port: int, seconds: int) -> list[float]:
 
 
 def measure(port: int, collector: int, count: int, seconds: int) -> str:
-    scrape(port, seconds - MEASURED_SECONDS)
+    scrape(port, seconds // 2)
+    halfway = metrics(port)["collector_memory_bytes"]
+    scrape(port, seconds // 2 - MEASURED_SECONDS)
     before, start = metrics(port), time.monotonic()
     delays = scrape(port, min(seconds, MEASURED_SECONDS))
     after, span = metrics(port), time.monotonic() - start
@@ -50,8 +52,8 @@ def measure(port: int, collector: int, count: int, seconds: int) -> str:
     highest = Path(f"/proc/{collector}/status").read_text().split("VmHWM:")[1].split()[0]
     return (f"| {count} | {after['live_bytes'] / MIB / 1024:.1f} GiB | {rate['events_total']:,.0f} "
             f"| {after['lost_events_total']:.0f} | {rate['collector_cpu_seconds_total']:.1%} "
-            f"| {after['collector_memory_bytes'] / MIB:.0f} MiB | {int(highest) / 1024:.0f} MiB "
-            f"| {statistics.median(delays) * 1000:.0f} ms |")
+            f"| {halfway / MIB:.0f} MiB | {after['collector_memory_bytes'] / MIB:.0f} MiB "
+            f"| {int(highest) / 1024:.0f} MiB | {statistics.median(delays) * 1000:.0f} ms |")
 
 
 def run(build: Path, count: int, seconds: int) -> str:
@@ -79,11 +81,11 @@ def run(build: Path, count: int, seconds: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("--seconds", type=int, default=150, help="of which the last 30 count")
-    parser.add_argument("--processes", type=int, nargs="+", default=[50, 500])
+    parser.add_argument("--seconds", type=int, default=600, help="of which the last 30 count")
+    parser.add_argument("--processes", type=int, nargs="+", default=[500])
     arguments = parser.parse_args()
     print("| Processes | Their live heap | Events a second | Lost | CPU, of one core "
-          "| Own memory | Highest RSS | Median scrape |\n" + "|---" * 8 + "|", flush=True)
+          "| Own memory halfway | At the end | Highest RSS | Median scrape |\n" + "|---" * 9 + "|", flush=True)
     for count in arguments.processes:
         print(run(arguments.build.resolve(), count, arguments.seconds), flush=True)
 

@@ -43,7 +43,7 @@ static void batched(const struct workload *work, size_t count) {
   struct interner strings = {0};
   struct code_table table = {.strings = &strings};
   for (size_t i = 0; i < count; i++) {
-    code_table_add(&table, (struct code){work->address_of(i), {i, i}, .name = "code"}, SIZE);
+    code_table_add(&table, (struct jit_code){work->address_of(i), {i, i}, .name = "code"}, SIZE);
     require(code_table_resolve(&table, asked_after(work, i), i, &(struct source_line){0}));
   }
   code_table_free(&table);

@@ -1,5 +1,7 @@
 #include "src/analysis/call_tree.h"
 
+#include <string.h>
+
 #include "src/analysis/estimate.h"
 
 // Deeper calls are not told apart, which bounds the recursion of those who walk the tree.
@@ -49,9 +51,14 @@ struct change leaf_change(const struct leaf *leaf, const struct growth *growth) 
 }
 
 void leaves_gather(struct leaf *const *leaves, size_t count, batch_list *batches) {
-  for (size_t i = 0; i < count; i++)
-    ARRAY_EACH(batch, leaves[i]->batches)
-      ARRAY_ADD(*batches, *batch);
+  for (size_t i = 0; i < count; i++) {
+    const batch_list *its = &leaves[i]->batches;
+    if (its->count == 0)
+      continue;
+    ARRAY_RESERVE(*batches, batches->count + its->count);
+    memcpy(batches->items + batches->count, its->items, its->count * sizeof *its->items);
+    batches->count += its->count;
+  }
 }
 
 // 0 past the path's end.

@@ -60,7 +60,10 @@ static double fall_of_unknown_blocks(const void *context, const leaf_list *leave
   const struct judge *judge = context;
   const struct recorded_process *processes = judge->recording->processes.items;
   struct growth plain = {.from = growth->from, .until = growth->end};
-  if (!row_is_heap(leaves->items[0]->row))
+  bool has_unknown = false;
+  ARRAY_EACH(index, judge->group->processes)
+    has_unknown |= processes[*index].forked || lacks_earlier_blocks(judge->recording, &processes[*index]);
+  if (!has_unknown || !row_is_heap(leaves->items[0]->row))
     return 0;
   struct map rises = {0};
   ARRAY_EACH(leaf, *leaves) {

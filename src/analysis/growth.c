@@ -266,9 +266,9 @@ bool is_bounded(const struct period *period, const batch_list *batches) {
          pow((last + 1.0 - first) / (period->busy + 1 - first), kept - 1) < 0.02;
 }
 
-bool falls_steadily(const struct curve *curve, int from, int to) {
+bool moves_steadily(const struct curve *curve, int from, int to) {
   struct window window = window_of(NULL, curve, from, to);
-  double fall = curve->bytes[from] - curve->bytes[to];
-  return fall > 2 * curve_largest_fall(curve, from, to, -1) && keeps_pace(&window, 1 / 3.0, 0) &&
-         is_worth(fall, curve_change(curve, from, to).variance, HINT_SAMPLES);
+  double change = curve->bytes[to] - curve->bytes[from];
+  return fabs(change) > 2 * curve_largest_fall(curve, from, to, change > 0 ? 1 : -1) &&
+         keeps_pace(&window, 1 / 3.0, 0);
 }

@@ -36,7 +36,7 @@ struct change growth_change(const struct growth *growth, const batch_list *batch
 // Whether there is evidence against a leak: they turn over, or have stopped coming.
 bool is_bounded(const struct period *period, const batch_list *batches);
 
-// The mirror image of a steady rise.
-bool falls_steadily(const struct curve *curve, int from, int to);
+// Whether it has the shape of a steady rise, or the mirror image of that.
+bool moves_steadily(const struct curve *curve, int from, int to);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "src/analysis/handover.h"
+
 struct search {
   const struct period *period;
   suspect_list found;
@@ -30,13 +32,15 @@ static double samples_of(struct leaf *const *leaves, size_t count) {
   return samples;
 }
 
-// Returns whether the chosen leaves grow by `proof` samples, and then takes them.
-static bool test_chosen(struct search *search, enum proof proof) {
+// Returns whether the chosen leaves grow, by at least `samples`, and then takes them.
+static bool test_chosen(struct search *search, enum proof proof, double samples) {
   search->batches.count = 0;
   leaves_gather(search->chosen.items, search->chosen.count, &search->batches);
   if (samples_of(search->chosen.items, search->chosen.count) < HINT_SAMPLES)
     return false;
   struct growth growth = growth_of_batches(search->period, &search->batches, proof);
+  if (growth.change.bytes * growth.change.bytes < samples * growth.change.variance)
+    return false;
   if (growth.trend == MAY_GROW && growth.change.bytes > search->hint.growth.change.bytes) {
     free(search->hint.leaves.items);
     search->hint = (struct suspect){.leaves = copy_of(&search->chosen), .growth = growth};
@@ -72,7 +76,7 @@ static bool test_open(struct search *search, const struct node *node) {
   if (is_mostly_bounded(node))
     return false;
   choose(search, node, false);
-  if (test_chosen(search, PROOF_USUAL))
+  if (test_chosen(search, PROOF_USUAL, 0))
     return true;
   if (is_bounded(search->period, &search->batches))
     ARRAY_EACH(leaf, search->chosen)
@@ -83,9 +87,11 @@ static bool test_open(struct search *search, const struct node *node) {
 // One buffer or queue may be fed by several paths, of which none grows on its own.
 static bool test_mixture(struct search *search, const struct node *node) {
   size_t open = choose(search, node, false);
-  if (open > 1 && is_mostly_bounded(node) && test_chosen(search, PROOF_STRICT))
+  // Of thousands of bounded paths some rise by chance, and picking those makes a straight line.
+  if (open > 1 && is_mostly_bounded(node) &&
+      test_chosen(search, PROOF_STRICT, (double)(node->count - open) / 4))
     return true;
-  return choose(search, node, true) > fmax((double)open, 1) && test_chosen(search, PROOF_STRICT);
+  return choose(search, node, true) > fmax((double)open, 1) && test_chosen(search, PROOF_STRICT, 0);
 }
 
 // Makes one of the suspects from `first` on, with the node's parts that were too small to count.
@@ -161,7 +167,11 @@ static void join_paths(struct search *search, const struct node *node, suspect_l
   rest_grows = rest_grows || test_mixture(search, node);
   size_t count = search->found.count - first;
   // The parts of one object all leak, whereas most of what a dispatcher calls is healthy.
-  bool are_parts = (count > 2 || rest_grows) && healthy < growing + rest_grows;
+  size_t leaking = 0;
+  for (size_t i = first; i < search->found.count; i++)
+    leaking += search->found.items[i].leaves.count;
+  bool are_parts = (count > 2 || rest_grows) && healthy < growing + rest_grows &&
+                   16 * leaking >= node->count;
   if (count > 1 && (are_parts || have_one_blame(search, node, first)) && !node_is_general(node))
     merge(search, node, first);
 }
@@ -191,38 +201,6 @@ static void find_sites(struct search *search, leaf_list *leaves) {
   }
 }
 
-// What the largest nodes that fall steadily have lost.
-static struct change steady_fall(struct search *search, const struct node *node, int from, int to) {
-  struct change fall = {0};
-  if (samples_of(node->leaves, node->count) < HINT_SAMPLES || choose(search, node, true) == 0)
-    return fall;
-  struct curve *curve = NEW(struct curve);
-  search->batches.count = 0;
-  leaves_gather(search->chosen.items, search->chosen.count, &search->batches);
-  curve_init(curve, &search->batches);
-  struct change change = curve_change(curve, from, to);
-  bool falls = falls_steadily(curve, from, to);
-  free(curve);
-  if (falls)
-    return (struct change){.bytes = -change.bytes, .variance = change.variance};
-  for (struct node child = {0}; change.lost > 0 && node_next_child(node, &child);) {
-    struct change part = steady_fall(search, &child, from, to);
-    fall.bytes += part.bytes;
-    fall.variance += part.variance;
-  }
-  return fall;
-}
-
-// Whether as much fell elsewhere as the suspect rose. Each fall excuses one rise only.
-static bool is_handover(struct change rise, struct change fall, double *spent) {
-  double left = fall.bytes - *spent, excess = rise.bytes - left;
-  if (left < rise.bytes / 2 || (excess > rise.bytes / 4 &&
-                                excess * excess > PROOF_SAMPLES * (rise.variance + fall.variance)))
-    return false;
-  *spent += rise.bytes;
-  return true;
-}
-
 static int largest_first(const void *left, const void *right) {
   double a = ((const struct suspect *)left)->growth.change.bytes;
   double b = ((const struct suspect *)right)->growth.change.bytes;
@@ -249,21 +227,22 @@ suspect_list search_call_tree(const struct period *period, const leaf_list *leav
   if (search.hint.leaves.count > 0)
     ARRAY_ADD(search.found, search.hint);
 
-  double spent = 0;
-  struct change fall = {0};
+  struct handover handover = {0};
+  struct growth tried = {0};
   for (size_t i = 0; i < search.found.count; i++) {
     struct suspect *suspect = &search.found.items[i];
     // What falls may have been filled only during start-up.
     struct growth later = suspect->growth;
     if (later.from < period->settled && period->settled < later.until)
       later.from = period->settled;
-    if (i < HANDOVERS_TRIED) {
-      fall = steady_fall(&search, &root, later.from, later.end);
-      fall.bytes += unseen(context, leaves, &later);
+    if (i < HANDOVERS_TRIED && (later.from != tried.from || later.end != tried.end)) {
+      tried = later;
+      handover.fall = handover_fall(&root, later.from, later.end);
+      handover.fall.bytes += unseen(context, leaves, &later);
     }
     search.batches.count = 0;
     leaves_gather(suspect->leaves.items, suspect->leaves.count, &search.batches);
-    if (is_handover(growth_change(&later, &search.batches), fall, &spent))
+    if (handover_excuses(&handover, growth_change(&later, &search.batches)))
       free(suspect->leaves.items);
     else
       ARRAY_ADD(kept, *suspect);

@@ -1,6 +1,7 @@
 // A runtime in miniature: it generates a routine that calls malloc, moves it, and reuses its place.
-// Usage: moving_code map|monotonic|ticks FOLDER [fork|private]
-// With "private" it first mounts a new file system on FOLDER.
+// Usage: moving_code map|monotonic|ticks FOLDER [fork|private|crowded]
+// With "private" it first mounts a new file system on FOLDER. With "crowded" its map also has 64 MB
+// of other names.
 #include <err.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -66,6 +67,8 @@ int main(int argc, char **argv) {
   open_file(argv[1], argv[2]);
   char *code =
       mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  for (long i = 0; argc > 3 && strcmp(argv[3], "crowded") == 0 && i < 16000; i++)
+    fprintf(file, "%lx 40 %04000ld\n", 4096 + i * 64, i);
   generate(code, "first");
   run(code, 100001);
   usleep(600000); // a map has no times, and only a living host shows where its dump is

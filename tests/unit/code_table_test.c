@@ -17,7 +17,7 @@ static int reset(__attribute__((unused)) void **state) {
 
 static void add(uint64_t start, uint64_t size, uint64_t earliest, uint64_t latest,
                 const char *name) {
-  struct code code = {start, {earliest, latest}, .name = intern(&strings, name)};
+  struct jit_code code = {start, {earliest, latest}, .name = intern(&strings, name)};
   code_table_add(&table, code, size);
 }
 
@@ -57,7 +57,7 @@ TEST(overlapping_additions_and_removals_match_a_plain_list) {
     if (count % 3 == 0) {
       struct model_entry *newest = model_at(model, count, address, now);
       bool expected = newest->start == address && newest->removed == 0;
-      assert_int_equal(code_table_remove(&table, address, now, &(struct code){0}), expected);
+      assert_int_equal(code_table_remove(&table, address, now, &(struct jit_code){0}), expected);
       newest->removed = expected ? now : newest->removed;
       removals += expected;
     }

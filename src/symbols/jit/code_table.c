@@ -45,7 +45,7 @@ static void merge_pending(struct code_table *table) {
   }
 }
 
-void code_table_add(struct code_table *table, struct code code, uint64_t size) {
+void code_table_add(struct code_table *table, struct jit_code code, uint64_t size) {
   if (table->full_since == 0 &&
       (table->codes.count >= CODE_TABLE_MAX_ENTRIES || table->text_size > CODE_TABLE_MAX_TEXT))
     table->full_since = max_u64(code.arrived.earliest, 1);
@@ -60,7 +60,7 @@ void code_table_add(struct code_table *table, struct code code, uint64_t size) {
 // Each level is older than the one before, so none need be searched once `*settled` is set. That
 // keeps the long history of a much reused address out of most searches.
 static void visit_newest(const struct code_table *table, uint64_t address, range_guide *guide,
-                         range_visitor *visit, void *context, struct code *const *settled) {
+                         range_visitor *visit, void *context, struct jit_code *const *settled) {
   ARRAY_EACH(range, table->pending)
     if (address - range->start < range->end - range->start)
       visit(range, context);
@@ -69,16 +69,16 @@ static void visit_newest(const struct code_table *table, uint64_t address, range
 }
 
 struct search {
-  struct code *codes;
+  struct jit_code *codes;
   uint64_t time;
-  struct code *certain;                  // the last to have surely arrived by `time`
-  struct code *first_doubt, *last_doubt; // of those that may have
-  struct code *next;                     // the first to arrive after it
+  struct jit_code *certain;                  // the last to have surely arrived by `time`
+  struct jit_code *first_doubt, *last_doubt; // of those that may have
+  struct jit_code *next;                     // the first to arrive after it
 };
 
 static void weigh(const struct range *range, void *context) {
   struct search *search = context;
-  struct code *code = &search->codes[range->value];
+  struct jit_code *code = &search->codes[range->value];
   if (code->arrived.latest <= search->time) {
     if (search->certain == NULL || code > search->certain)
       search->certain = code;
@@ -96,7 +96,7 @@ static void weigh(const struct range *range, void *context) {
 static enum range_choice guide_search(const struct range *low, const struct range *high,
                                       void *context) {
   const struct search *search = context;
-  const struct code *first = &search->codes[low->value], *last = &search->codes[high->value];
+  const struct jit_code *first = &search->codes[low->value], *last = &search->codes[high->value];
   if (first->arrived.latest <= search->time && last->arrived.latest <= search->time)
     return search->certain != NULL && search->certain >= last ? RANGES_SKIP : RANGES_LAST_BACKWARDS;
   if (first->arrived.earliest > search->time && last->arrived.earliest > search->time)
@@ -114,13 +114,13 @@ static struct search search_at(struct code_table *table, uint64_t address, uint6
   return search;
 }
 
-struct code *code_table_newest(struct code_table *table, uint64_t address) {
+struct jit_code *code_table_newest(struct code_table *table, uint64_t address) {
   return search_at(table, address, UINT64_MAX).certain;
 }
 
 bool code_table_remove(struct code_table *table, uint64_t start, uint64_t time,
-                       struct code *removed) {
-  struct code *code = code_table_newest(table, start);
+                       struct jit_code *removed) {
+  struct jit_code *code = code_table_newest(table, start);
   if (code == NULL || code->start != start || code->removed_at != 0)
     return false;
   *removed = *code;
@@ -128,7 +128,7 @@ bool code_table_remove(struct code_table *table, uint64_t start, uint64_t time,
   return true;
 }
 
-static void describe(const struct code_table *table, const struct code *code, uint64_t address,
+static void describe(const struct code_table *table, const struct jit_code *code, uint64_t address,
                      struct source_line *line) {
   size_t low = code->first_line, high = low + code->line_count;
   while (low < high) {
@@ -154,7 +154,7 @@ struct doubt {
 
 static void collect_names(const struct range *range, void *context) {
   struct doubt *doubt = context;
-  const struct code *code = &doubt->search->codes[range->value];
+  const struct jit_code *code = &doubt->search->codes[range->value];
   if (code < doubt->search->first_doubt || code > doubt->search->last_doubt)
     return;
   doubt->more |= ++doubt->seen > MOST_DOUBTS_SEEN;
@@ -185,7 +185,7 @@ bool code_table_resolve(struct code_table *table, uint64_t address, uint64_t tim
   if (table->full_since != 0 && time >= table->full_since)
     return false;
   struct search search = search_at(table, address, time);
-  const struct code *code = search.certain;
+  const struct jit_code *code = search.certain;
   if (code != NULL && code->removed_at != 0 && code->removed_at <= time)
     code = NULL;
   if (code == NULL)
@@ -201,7 +201,7 @@ bool code_table_resolve(struct code_table *table, uint64_t address, uint64_t tim
   if (search.last_doubt == NULL || search.last_doubt <= code)
     return true;
   struct doubt doubt = {&search, code->name, search.last_doubt->name, NULL, false, 0};
-  visit_newest(table, address, guide_collection, collect_names, &doubt, &(struct code *){NULL});
+  visit_newest(table, address, guide_collection, collect_names, &doubt, &(struct jit_code *){NULL});
   if (doubt.oldest != doubt.newest || doubt.other != NULL || doubt.more) {
     const char *name = intern_and_free(table->strings, join_names(&doubt));
     *line = (struct source_line){name, name, intern(table->strings, ""), 0};

@@ -27,7 +27,7 @@ struct code_line {
   const char *file;
 };
 
-struct code {
+struct jit_code {
   uint64_t start;
   struct moment arrived;
   uint64_t removed_at; // 0 while it is there
@@ -39,7 +39,7 @@ struct code {
 struct code_table {
   struct interner *strings;
   size_t text_size;
-  ARRAY(struct code) codes; // in order of arrival; the ranges' values are indexes
+  ARRAY(struct jit_code) codes; // in order of arrival; the ranges' values are indexes
   ARRAY(struct code_line) lines;
   range_table pending;
   range_table levels[CODE_TABLE_LEVELS];
@@ -52,15 +52,15 @@ void code_table_free(struct code_table *table);
 const char *code_table_text(struct code_table *table, const char *text, size_t length);
 
 // The code replaces whatever was at its addresses, from the time that it arrived.
-void code_table_add(struct code_table *table, struct code code, uint64_t size);
+void code_table_add(struct code_table *table, struct jit_code code, uint64_t size);
 
 // The code that was last added at `address`, or NULL. It moves when more is added.
-struct code *code_table_newest(struct code_table *table, uint64_t address);
+struct jit_code *code_table_newest(struct code_table *table, uint64_t address);
 
 // Notes that the newest code at `start` went at `time`, and copies it to `*removed`.
 // Returns false if none starts there.
 bool code_table_remove(struct code_table *table, uint64_t start, uint64_t time,
-                       struct code *removed);
+                       struct jit_code *removed);
 
 // As jit_names_resolve. Where the times leave several names possible, gives "first or second".
 bool code_table_resolve(struct code_table *table, uint64_t address, uint64_t time,

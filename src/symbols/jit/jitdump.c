@@ -69,7 +69,7 @@ static void read_load(struct jitdump *dump, struct code_table *table, struct cur
   const char *name = take(&record, &load, sizeof load) ? take_text(&record) : NULL;
   if (name == NULL)
     return;
-  struct code code = {load.start, when, .name = code_table_text(table, name, strlen(name))};
+  struct jit_code code = {load.start, when, .name = code_table_text(table, name, strlen(name))};
   if (dump->lines.code_start == load.start) {
     code.first_line = dump->lines.first;
     code.line_count = dump->lines.count;
@@ -80,12 +80,12 @@ static void read_load(struct jitdump *dump, struct code_table *table, struct cur
 
 static void read_move(struct code_table *table, struct cursor record, struct moment when) {
   struct move_record move;
-  struct code code;
+  struct jit_code code;
   if (!take(&record, &move, sizeof move))
     return;
   // Even unknown code displaces what was at its new address.
   if (!code_table_remove(table, move.old_start, when.latest, &code))
-    code = (struct code){.name = code_table_text(table, "", 0)};
+    code = (struct jit_code){.name = code_table_text(table, "", 0)};
   code.start = move.new_start;
   code.arrived = when;
   code_table_add(table, code, move.size);

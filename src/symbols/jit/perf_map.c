@@ -18,7 +18,7 @@ static bool take_number(const char **at, uint64_t *number) {
 
 static void parse_line(struct code_table *table, const char *at, const char *end,
                        struct moment written) {
-  struct code code = {.arrived = written};
+  struct jit_code code = {.arrived = written};
   uint64_t size;
   if (end > at && end[-1] == '\r')
     end--;
@@ -26,7 +26,7 @@ static void parse_line(struct code_table *table, const char *at, const char *end
     return;
   code.name = code_table_text(table, at, (size_t)(end - at));
   // Each snapshot that the JVM writes repeats most of the one before.
-  const struct code *known = code_table_newest(table, code.start);
+  const struct jit_code *known = code_table_newest(table, code.start);
   if (known == NULL || known->name != code.name || known->start != code.start ||
       known != code_table_newest(table, code.start + size - 1))
     code_table_add(table, code, size);
