@@ -31,6 +31,7 @@ void findings_clear(struct findings *findings) {
     finding_clear(finding);
   free(findings->list.items);
   finding_clear(&findings->suspect);
+  finding_clear(&findings->handover);
   free(findings->judged_until);
 }
 
@@ -43,6 +44,14 @@ static void raise_doubt(struct findings *findings, enum doubt doubt, struct find
   } else {
     finding_clear(&suspect);
   }
+}
+
+// Takes the finding.
+static void note_handover(struct findings *findings, struct finding finding, enum trend trend) {
+  bool is_largest = trend == GROWS && finding.grown.bytes > findings->handover.grown.bytes;
+  finding_clear(is_largest ? &findings->handover : &finding);
+  if (is_largest)
+    findings->handover = finding;
 }
 
 static bool lacks_earlier_blocks(const struct recording *recording,
@@ -62,7 +71,8 @@ static double fall_of_unknown_blocks(const void *context, const leaf_list *leave
   struct growth plain = {.from = growth->from, .until = growth->end};
   bool has_unknown = false;
   ARRAY_EACH(index, judge->group->processes)
-    has_unknown |= processes[*index].forked || lacks_earlier_blocks(judge->recording, &processes[*index]);
+    has_unknown |=
+        processes[*index].forked || lacks_earlier_blocks(judge->recording, &processes[*index]);
   if (!has_unknown || !row_is_heap(leaves->items[0]->row))
     return 0;
   struct map rises = {0};
@@ -127,7 +137,9 @@ static void search_leaves(struct judge *judge, const leaf_list *leaves) {
       finding.path.calls.count = finding.other_paths = 0;
     }
     bool is_thin = change.bytes * change.bytes < PROOF_SAMPLES * change.variance;
-    if (suspect->growth.trend == MAY_GROW && change.bytes >= MATERIAL * judge->held)
+    if (suspect->is_handover)
+      note_handover(judge->findings, finding, suspect->growth.trend);
+    else if (suspect->growth.trend == MAY_GROW && change.bytes >= MATERIAL * judge->held)
       raise_doubt(judge->findings, is_thin ? DOUBT_TOO_FEW_SAMPLES : DOUBT_STILL_RISING, finding);
     else if (suspect->growth.trend == GROWS &&
              !(row->kind == ROW_RESIDENT_BLOCK && is_known(judge->findings, &finding)))

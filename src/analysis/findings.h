@@ -77,6 +77,8 @@ struct findings {
   enum doubt doubt;
   struct finding suspect;
 
+  struct finding handover; // the largest rise that a fall elsewhere cancels, or all zeros
+
   double least_seen;    // bytes a second; a slower leak could have been missed
   double *judged_until; // for each process: seconds on the recording's clock; NAN if not judged
 };

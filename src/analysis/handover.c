@@ -13,7 +13,8 @@ struct walk {
 
 // Stops at the largest nodes that move steadily.
 static void add_node(struct walk *walk, const struct node *node) {
-  const struct change *start = &walk->before[node->leaves - walk->first], *end = start + node->count;
+  const struct change *start = &walk->before[node->leaves - walk->first],
+                      *end = start + node->count;
   double bytes = end->bytes - start->bytes, variance = end->variance - start->variance;
   double moved = end->gained + end->lost - start->gained - start->lost;
   if (moved <= 0 || moved * moved < HINT_SAMPLES * variance)
@@ -35,7 +36,8 @@ static void add_node(struct walk *walk, const struct node *node) {
 }
 
 struct change handover_fall(const struct node *root, int from, int to) {
-  struct walk walk = {from, to, root->leaves, .before = must_alloc(root->count + 1, sizeof *walk.before)};
+  struct walk walk = {from, to, root->leaves,
+                      .before = must_alloc(root->count + 1, sizeof *walk.before)};
   for (size_t i = 0; i < root->count; i++) {
     walk.before[i + 1] = walk.before[i];
     if (!root->leaves[i]->is_taken)
@@ -53,7 +55,8 @@ bool handover_excuses(struct handover *handover, struct change rise) {
   double left = handover->fall.bytes - handover->spent, excess = rise.bytes - left;
   bool exceeds = excess > rise.bytes / 4 &&
                  excess * excess > PROOF_SAMPLES * (rise.variance + handover->fall.variance);
-  if (left < rise.bytes / 2 || exceeds)
+  // A fall that is far larger than all the rises is some other matter.
+  if (left < rise.bytes / 2 || exceeds || handover->fall.bytes > 4 * handover->all_rises)
     return false;
   handover->spent += rise.bytes;
   return true;

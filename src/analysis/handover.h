@@ -11,7 +11,8 @@ struct change handover_fall(const struct node *root, int from, int to);
 
 struct handover {
   struct change fall;
-  double spent; // each fall excuses one rise only
+  double all_rises; // of the suspects together
+  double spent;     // each fall excuses one rise only
 };
 
 bool handover_excuses(struct handover *handover, struct change rise);

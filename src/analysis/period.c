@@ -37,7 +37,8 @@ static int start_of_cleanup(const struct activity *sums, int last) {
     start = score > best ? point : start;
     best = fmax(best, score);
   }
-  return start;
+  // It began in the middle of a tick, whose work hides that.
+  return start < last && start > 0 ? start - 1 : start;
 }
 
 // The knee after which allocating and freeing both fell to a tenth. A program that has loaded its

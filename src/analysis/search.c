@@ -32,6 +32,23 @@ static double samples_of(struct leaf *const *leaves, size_t count) {
   return samples;
 }
 
+// Survivors are judged only up to some time before the end. But paths that free nothing have no
+// blocks that are too young to tell, so where the growth is theirs it must be seen to go on.
+static bool has_stopped_since(const struct search *search, const struct growth *growth) {
+  double before = 0, since = 0;
+  const double *work = search->period->work;
+  ARRAY_EACH(leaf, search->chosen) {
+    bool frees = false;
+    ARRAY_EACH(batch, (*leaf)->batches)
+      frees |= batch->died <= growth->end;
+    before += frees ? 0 : leaf_change(*leaf, growth).bytes;
+    since += frees ? 0 : batches_change(&(*leaf)->batches, growth->until, growth->end).bytes;
+  }
+  return before > growth->change.bytes / 3 &&
+         since * (work[growth->until] - work[growth->from]) <
+             before * (work[growth->end] - work[growth->until]) / 2;
+}
+
 // Returns whether the chosen leaves grow, by at least `samples`, and then takes them.
 static bool test_chosen(struct search *search, enum proof proof, double samples) {
   search->batches.count = 0;
@@ -39,7 +56,8 @@ static bool test_chosen(struct search *search, enum proof proof, double samples)
   if (samples_of(search->chosen.items, search->chosen.count) < HINT_SAMPLES)
     return false;
   struct growth growth = growth_of_batches(search->period, &search->batches, proof);
-  if (growth.change.bytes * growth.change.bytes < samples * growth.change.variance)
+  if (growth.change.bytes * growth.change.bytes < samples * growth.change.variance ||
+      (growth.is_of_survivors && has_stopped_since(search, &growth)))
     return false;
   if (growth.trend == MAY_GROW && growth.change.bytes > search->hint.growth.change.bytes) {
     free(search->hint.leaves.items);
@@ -170,8 +188,8 @@ static void join_paths(struct search *search, const struct node *node, suspect_l
   size_t leaking = 0;
   for (size_t i = first; i < search->found.count; i++)
     leaking += search->found.items[i].leaves.count;
-  bool are_parts = (count > 2 || rest_grows) && healthy < growing + rest_grows &&
-                   16 * leaking >= node->count;
+  bool are_parts =
+      (count > 2 || rest_grows) && healthy < growing + rest_grows && 16 * leaking >= node->count;
   if (count > 1 && (are_parts || have_one_blame(search, node, first)) && !node_is_general(node))
     merge(search, node, first);
 }
@@ -211,9 +229,8 @@ suspect_list search_call_tree(const struct period *period, const leaf_list *leav
                               unseen_fall *unseen, const void *context) {
   enum { HANDOVERS_TRIED = 16 }; // each walks the tree
   struct search search = {.period = period};
-  suspect_list kept = {0};
   if (leaves->count == 0)
-    return kept;
+    return search.found;
   leaf_list by_site = copy_of(leaves);
   struct node root = call_tree_root(leaves);
   find_paths(&search, &root);
@@ -229,6 +246,8 @@ suspect_list search_call_tree(const struct period *period, const leaf_list *leav
 
   struct handover handover = {0};
   struct growth tried = {0};
+  ARRAY_EACH(suspect, search.found)
+    handover.all_rises += suspect->growth.change.bytes;
   for (size_t i = 0; i < search.found.count; i++) {
     struct suspect *suspect = &search.found.items[i];
     // What falls may have been filled only during start-up.
@@ -242,14 +261,10 @@ suspect_list search_call_tree(const struct period *period, const leaf_list *leav
     }
     search.batches.count = 0;
     leaves_gather(suspect->leaves.items, suspect->leaves.count, &search.batches);
-    if (handover_excuses(&handover, growth_change(&later, &search.batches)))
-      free(suspect->leaves.items);
-    else
-      ARRAY_ADD(kept, *suspect);
+    suspect->is_handover = handover_excuses(&handover, growth_change(&later, &search.batches));
   }
   free(by_site.items);
-  free(search.found.items);
   free(search.chosen.items);
   free(search.batches.items);
-  return kept;
+  return search.found;
 }

@@ -8,6 +8,7 @@ struct suspect {
   leaf_list leaves;
   struct growth growth;
   struct node node; // where the search found it
+  bool is_handover; // as much has fallen elsewhere
 };
 
 typedef ARRAY(struct suspect) suspect_list;

@@ -75,6 +75,11 @@ struct phrase answer_caveat(const struct analysis *analysis) {
   const struct findings *findings = &analysis->findings;
   if (findings->answer == ANSWER_GROWING || analysis->is_difference)
     return PHRASE("%s", "");
+  if (findings->answer == ANSWER_BOUNDED && findings->handover.blamed != NULL)
+    return PHRASE("%.100s gained %s, but other call paths gave up as much. If it is a leak, a "
+                  "longer run will show that.",
+                  findings->handover.blamed->function->name,
+                  format_size(findings->handover.grown.bytes).text);
   if (findings->answer == ANSWER_BOUNDED)
     return PHRASE(
         "A leak under %.64s could have gone unseen; a longer run or a smaller -i lowers that.",

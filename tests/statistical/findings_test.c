@@ -112,10 +112,20 @@ TEST(known_leaks_are_found) {
   check_leaks(&known_shapes);
 }
 
+TEST(fresh_bounded_programs_get_no_finding) {
+  check_bounded(&fresh_shapes);
+}
+
+TEST(fresh_leaks_are_found) {
+  check_leaks(&fresh_shapes);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(known_bounded_programs_get_no_finding),
       cmocka_unit_test(known_leaks_are_found),
+      cmocka_unit_test(fresh_bounded_programs_get_no_finding),
+      cmocka_unit_test(fresh_leaks_are_found),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -141,15 +141,162 @@ static void growing_array(struct simulation *run, uint32_t stack, double size) {
   run->block_size = block_size;
 }
 
-static const struct shape bounded[] = {
-    SHAPE(table), SHAPE(late_table), SHAPE(fifo_cache), SHAPE(random_cache), SHAPE(sessions),
-    SHAPE(memo),  SHAPE(sawtooth),   SHAPE(spike),      SHAPE(scratch),      {NULL, NULL}};
+static void expiring_entries(struct simulation *run, uint32_t stack, double size) {
+  double longest = uniform(run, 0.05, 0.4);
+  EACH_SAMPLE(time, 0, 1, 2 * size / longest)
+    simulate_block(run, time, time + uniform(run, 0, longest), 1);
+  simulate_row(run, stack);
+}
 
-static const struct shape leaks[] = {
-    SHAPE(steady),           SHAPE(begun_late),      SHAPE(in_bursts),     SHAPE(beside_a_cache),
-    SHAPE(under_a_sawtooth), SHAPE(with_a_spike),    SHAPE(after_a_table), SHAPE(backlog),
-    SHAPE(of_many_parts),    SHAPE(of_many_callers), SHAPE(growing_array), {NULL, NULL}};
+// Most entries are soon evicted, and a few hot ones stay twenty times as long.
+static void cache_with_hot_entries(struct simulation *run, uint32_t stack, double size) {
+  double brief = log_uniform(run, 0.003, 0.015);
+  EACH_SAMPLE(time, 0, 1, size / (2 * brief))
+    simulate_block(run, time,
+                   time + exponential(run, uniform(run, 0, 1) < 0.05 ? 20 * brief : brief), 1);
+  simulate_row(run, stack);
+}
 
-static const enum load loads[] = {LOAD_EVEN, LOAD_EVEN, LOAD_RISING, LOAD_FALLING, LOAD_THEN_IDLE};
+// The new copy is whole before the old one goes.
+static void reloaded_table(struct simulation *run, uint32_t stack, double size) {
+  double period = uniform(run, 0.08, 0.45), loading = 0.01;
+  for (int round = 0; round * period < 1; round++)
+    EACH_SAMPLE(time, round * period, round * period + loading, size / loading)
+      simulate_block(run, time, (round + 1) * period + loading, 1);
+  simulate_row(run, stack);
+}
+
+// A pool grows at each new record of demand, which comes ever more rarely.
+static void high_water_pool(struct simulation *run, uint32_t stack, double size) {
+  EACH_SAMPLE(unused, 0, 1, size)
+    simulate_block(run, log_uniform(run, 0.0001, 0.6), KEPT, 1);
+  simulate_row(run, stack);
+}
+
+static void uneven_batches(struct simulation *run, uint32_t stack, double size) {
+  for (double start = 0, end; start < 1; start = end) {
+    end = start + log_uniform(run, 0.02, 0.2);
+    EACH_SAMPLE(time, start, end, size / 0.2)
+      simulate_block(run, time, end, 1);
+  }
+  simulate_row(run, stack);
+}
+
+// One path fills it at the start, and another replaces each entry in turn.
+static void refilled_cache(struct simulation *run, uint32_t stack, double size) {
+  double turn = uniform(run, 0.1, 0.5);
+  EACH_SAMPLE(time, 0, turn, size / turn)
+    simulate_block(run, time / 100, time, 1);
+  simulate_row(run, simulate_call(run, stack, "preload"));
+  EACH_SAMPLE(time, 0, 1, size / turn)
+    simulate_block(run, time, time + turn, 1);
+  simulate_row(run, simulate_call(run, stack, "refresh"));
+}
+
+static void request_buffers(struct simulation *run, uint32_t stack, double size) {
+  EACH_SAMPLE(time, 0, 1, 20 * size)
+    simulate_block(run, time, time + log_uniform(run, 0.0001, 0.05), 1);
+  simulate_row(run, stack);
+}
+
+static void ever_faster(struct simulation *run, uint32_t stack, double size) {
+  EACH_SAMPLE(share, 0, 1, size)
+    simulate_block(run, sqrt(share), KEPT, 1);
+  simulate_row(run, stack);
+}
+
+static void on_an_error_path(struct simulation *run, uint32_t stack, double size) {
+  double episodes = uniform(run, 10, 40);
+  EACH_SAMPLE(start, 0, 1, episodes)
+    EACH_SAMPLE(time, start, start + 0.01, size / episodes / 0.01)
+      simulate_block(run, time, KEPT, 1);
+  simulate_row(run, stack);
+}
+
+static void one_in_twenty_kept(struct simulation *run, uint32_t stack, double size) {
+  EACH_SAMPLE(time, 0, 1, 20 * size)
+    simulate_block(run, time, uniform(run, 0, 20) < 1 ? KEPT : time + log_uniform(run, 0.001, 0.1),
+                   1);
+  simulate_row(run, stack);
+}
+
+static void by_day_only(struct simulation *run, uint32_t stack, double size) {
+  double days = uniform(run, 4, 12);
+  EACH_SAMPLE(time, 0, 1, 2 * size)
+    if (fmod(time * days, 1) < 0.5)
+      simulate_block(run, time, KEPT, 1);
+  simulate_row(run, stack);
+}
+
+// Each cleaning frees a part of what has come since the last.
+static void cleaned_in_part(struct simulation *run, uint32_t stack, double size) {
+  double period = uniform(run, 0.04, 0.2), freed = uniform(run, 0.3, 0.8);
+  EACH_SAMPLE(time, 0, 1, size / (1 - freed))
+    simulate_block(run, time, uniform(run, 0, 1) < freed ? period * ceil(time / period) : KEPT, 1);
+  simulate_row(run, stack);
+}
+
+static void at_any_depth(struct simulation *run, uint32_t stack, double size) {
+  int depths = (int)uniform(run, 4, 40);
+  for (int depth = 0; depth < depths; depth++) {
+    stack = simulate_call(run, stack, depth % 2 ? "parse_list" : "parse_value");
+    steady(run, simulate_call(run, stack, "new_node"), size / depths);
+  }
+}
+
+static void inside_a_library(struct simulation *run, uint32_t stack, double size) {
+  stack = simulate_call(run, stack, "lib_open");
+  for (int part = 0; part < 12; part++) {
+    steady(run, simulate_call(run, stack, "lib_part_%d", part), size / 12);
+    request_buffers(run, simulate_call(run, stack, "lib_scratch_%d", part), 2);
+  }
+}
+
+static void beside_a_reloaded_table(struct simulation *run, uint32_t stack, double size) {
+  reloaded_table(run, simulate_call(run, stack, "reload"), 2 * size);
+  steady(run, stack, size);
+}
+
+static const struct shape bounded[] = {SHAPE(table),
+                                       SHAPE(late_table),
+                                       SHAPE(fifo_cache),
+                                       SHAPE(random_cache),
+                                       SHAPE(sessions),
+                                       SHAPE(memo),
+                                       SHAPE(sawtooth),
+                                       SHAPE(spike),
+                                       SHAPE(scratch),
+                                       SHAPE(expiring_entries),
+                                       SHAPE(cache_with_hot_entries),
+                                       SHAPE(reloaded_table),
+                                       SHAPE(high_water_pool),
+                                       SHAPE(uneven_batches),
+                                       SHAPE(refilled_cache),
+                                       SHAPE(request_buffers),
+                                       {NULL, NULL}};
+
+static const struct shape leaks[] = {SHAPE(steady),
+                                     SHAPE(begun_late),
+                                     SHAPE(in_bursts),
+                                     SHAPE(beside_a_cache),
+                                     SHAPE(under_a_sawtooth),
+                                     SHAPE(with_a_spike),
+                                     SHAPE(after_a_table),
+                                     SHAPE(backlog),
+                                     SHAPE(of_many_parts),
+                                     SHAPE(of_many_callers),
+                                     SHAPE(growing_array),
+                                     SHAPE(ever_faster),
+                                     SHAPE(on_an_error_path),
+                                     SHAPE(one_in_twenty_kept),
+                                     SHAPE(by_day_only),
+                                     SHAPE(cleaned_in_part),
+                                     SHAPE(at_any_depth),
+                                     SHAPE(inside_a_library),
+                                     SHAPE(beside_a_reloaded_table),
+                                     {NULL, NULL}};
+
+static const enum load loads[] = {LOAD_EVEN,      LOAD_EVEN,     LOAD_RISING,    LOAD_FALLING,
+                                  LOAD_THEN_IDLE, LOAD_IN_WAVES, LOAD_AFTER_IDLE};
 
 const struct shape_set known_shapes = {bounded, leaks, loads, COUNT_OF(loads)};
