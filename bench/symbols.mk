@@ -1,4 +1,4 @@
-# `make bench-symbols` measures what docs/symbols.md and docs/jit.md report.
+# `make bench-symbols` measures what docs/reference/symbols.md and docs/reference/jit.md report.
 $(BUILD)/bench/symbols/code_ranges: $(BUILD)/command/bench/symbols/code_ranges.o $(BUILD)/collector.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(COLLECTOR_LIBS)

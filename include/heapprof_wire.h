@@ -1,5 +1,5 @@
-// What a profiled process (the host) and a collector exchange. docs/wire-format.md gives the rules.
-// Integers are little-endian; times are CLOCK_MONOTONIC nanoseconds.
+// What a profiled process (the host) and a collector exchange. docs/reference/wire-format.md gives
+// the rules. Integers are little-endian; times are CLOCK_MONOTONIC nanoseconds.
 #ifndef HEAPPROF_WIRE_H
 #define HEAPPROF_WIRE_H
 

@@ -1,4 +1,4 @@
-// What keeps growing, and the code to blame for it. docs/findings.md gives the method.
+// What keeps growing, and the code to blame for it. docs/reference/growth.md gives the method.
 #ifndef ANALYSIS_FINDINGS_H
 #define ANALYSIS_FINDINGS_H
 

@@ -1,4 +1,4 @@
-// Decides whether a curve keeps growing. docs/findings.md gives the method and its reasons.
+// Decides whether a curve keeps growing. docs/reference/growth.md gives the method and its reasons.
 #ifndef ANALYSIS_GROWTH_H
 #define ANALYSIS_GROWTH_H
 

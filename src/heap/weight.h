@@ -1,4 +1,4 @@
-// What one sample stands for; docs/sampling.md derives it.
+// What one sample stands for; docs/reference/sampling.md derives it.
 #ifndef HEAP_WEIGHT_H
 #define HEAP_WEIGHT_H
 

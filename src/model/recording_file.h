@@ -1,4 +1,4 @@
-// A recording on disk. docs/recording.md describes the file.
+// A recording on disk. docs/reference/recording.md describes the file.
 #ifndef MODEL_RECORDING_FILE_H
 #define MODEL_RECORDING_FILE_H
 

@@ -1,4 +1,5 @@
-// Imports recording format 1: JSON, with two pprof profiles in it. docs/recording.md describes it.
+// Imports recording format 1: JSON, with two pprof profiles in it. docs/reference/recording.md
+// describes it.
 #include <jansson.h>
 #include <signal.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-// Answers the requests of clients; docs/wire-format.md lists them.
+// Answers the requests of clients; docs/reference/wire-format.md lists them.
 #ifndef OUTPUTS_REQUESTS_H
 #define OUTPUTS_REQUESTS_H
 

@@ -1,4 +1,4 @@
-"""The wire format, written from docs/wire-format.md, to play a host that misbehaves."""
+"""The wire format, written from docs/reference/wire-format.md, to play a host that misbehaves."""
 
 import array
 import fcntl

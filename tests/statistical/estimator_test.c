@@ -1,5 +1,5 @@
 // The host's sampler and the collector's weights together. Each workload is run many times; the
-// mean must be the truth, and the spread what docs/sampling.md says.
+// mean must be the truth, and the spread what docs/reference/sampling.md says.
 #include <math.h>
 
 #include "src/heap/weight.h"

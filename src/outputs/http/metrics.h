@@ -1,4 +1,4 @@
-// The collector's figures in Prometheus's text format; docs/serving.md lists them.
+// The collector's figures in Prometheus's text format; docs/reference/serving.md lists them.
 #ifndef OUTPUTS_HTTP_METRICS_H
 #define OUTPUTS_HTTP_METRICS_H
 

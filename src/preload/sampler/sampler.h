@@ -1,5 +1,5 @@
-// Draws the distances between sampled bytes; docs/sampling.md has the maths. Safe inside malloc.
-// It uses integers only, since floating point would change the host's exception flags.
+// Draws the distances between sampled bytes; docs/reference/sampling.md has the maths. Safe inside
+// malloc. It uses integers only, since floating point would change the host's exception flags.
 #ifndef PRELOAD_SAMPLER_SAMPLER_H
 #define PRELOAD_SAMPLER_SAMPLER_H
 

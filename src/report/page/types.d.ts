@@ -1,4 +1,4 @@
-// The data that html.c puts in the page. docs/reports.md describes Report and its parts.
+// The data that html.c puts in the page. docs/reference/json.md describes Report and its parts.
 
 interface Amounts {
   live_bytes: number;
