@@ -9,6 +9,7 @@ struct member {
 
 struct member_list {
   ARRAY(struct member) members;
+  size_t first;                 // those before it have left; the oldest leave first
   struct process *latest_found; // the next search tries it first
 };
 
@@ -20,14 +21,19 @@ struct family {
 static bool remove_member(struct member_list *list, const struct process *process) {
   if (list->latest_found == process)
     list->latest_found = NULL;
-  ARRAY_EACH(member, list->members) {
-    if (member->process == process) {
-      const struct member *last = list->members.items + --list->members.count;
-      memmove(member, member + 1, (size_t)(last - member) * sizeof *member);
-      return true;
-    }
+  struct member *members = list->members.items;
+  size_t at = list->first;
+  while (at < list->members.count && members[at].process != process)
+    at++;
+  if (at == list->members.count)
+    return false;
+  memmove(members + list->first + 1, members + list->first, (at - list->first) * sizeof *members);
+  if (++list->first > list->members.count / 2) {
+    list->members.count -= list->first;
+    memmove(members, members + list->first, list->members.count * sizeof *members);
+    list->first = 0;
   }
-  return false;
+  return true;
 }
 
 void family_join(struct process *process, uint64_t family_id) {
@@ -78,7 +84,7 @@ static struct holder look_in(struct process *process, const struct search *searc
 }
 
 static size_t first_that_may_hold(const struct member_list *list, uint64_t block_time) {
-  size_t low = 0, high = list->members.count;
+  size_t low = list->first, high = list->members.count;
   while (low < high) {
     size_t middle = (low + high) / 2;
     if (list->members.items[middle].newest_block < block_time)

@@ -85,6 +85,17 @@ static bool may_sit_out(const struct host_set *set, struct host *host, uint64_t 
          stream_reader_is_quiet(&host->reader, now);
 }
 
+// A shell ends with _exit, which leaves no time. It has waited for those that ended just before.
+static void end_command_last(struct host_set *set) {
+  uint64_t latest = 0;
+  ARRAY_EACH(host, set->active)
+    latest = (*host)->fate == PROCESS_ENDED ? max_u64(latest, (*host)->end_time) : latest;
+  ARRAY_EACH(host, set->active)
+    if ((*host)->process->pid == set->heap->command_pid && (*host)->fate == PROCESS_ENDED &&
+        (*host)->end_time == set->previous_round && latest > set->previous_round)
+      (*host)->end_time = latest + 1;
+}
+
 static void begin_round(struct host_set *set, uint64_t now) {
   set->is_pressed = set->has_socketless = false;
   set->active.count = 0;
@@ -101,6 +112,7 @@ static void begin_round(struct host_set *set, uint64_t now) {
     if (is_socketless && waiting > 0)
       set->polled_until = now + POLLING_AFTER_ACTIVITY;
   }
+  end_command_last(set);
 }
 
 static void apply_in_time_order(struct host_set *set, uint64_t now);

@@ -17,6 +17,7 @@ static void send_status(struct process *process, enum wire_type type) {
 static struct process *start(struct heap *heap, uint32_t flags, uint64_t first, uint64_t count) {
   struct wire_hello hello = {
       .flags = flags, .pid = (int32_t)heap->images_seen + 1, .interval = 1, .start_time = ++now};
+  hello.image = now;
   struct host_identity identity = {.own_pid = hello.pid, .start_time = hello.start_time};
   struct process *process = heap_add_process(heap, &hello, &identity, 0);
   send_status(process, WIRE_REPLAY_BEGIN);

@@ -50,10 +50,12 @@ def test_memory_that_bypasses_malloc_is_named(stage):
 
     def measured():
         result = report(output)
-        return sum(each["rss_bytes"] for each in result["memory"]) > 500 * MIB and result
+        parts = [each["mapping_bytes"] + each["allocator_bytes"] for each in result["memory"]]
+        mapped = sum(each["mapping_bytes"] for each in result["memory"])
+        return sum(parts) >= 500 * MIB and mapped >= 200 * MIB and result
 
     result = wait_until(measured, "the memory to be measured")
-    unrecorded, recorded = result["memory"]
+    unrecorded, recorded = sorted(result["memory"], key=lambda each: each["mapping_bytes"])
     assert recorded["mapping_bytes"] == 200 * MIB
     assert unrecorded["allocator_bytes"] >= 300 * MIB and "not recorded" in unrecorded["notes"][0]
     warning, = [line for line in result["warnings"] if "of anonymous memory" in line]

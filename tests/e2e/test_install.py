@@ -14,7 +14,7 @@ from harness import BUILD, PROGRAMS, ROOT, Profile, execute, heapprof, wait_unti
 from live import NOBODY, as_user, needs_root, sites
 
 UNPRIVILEGED = as_user(NOBODY) if os.geteuid() == 0 else {}
-COMMANDS = ["run", "collect", "ps", "dump", "top", "report", "diff", "check"]
+COMMANDS = ["run", "attach", "collect", "ps", "dump", "top", "report", "diff", "check"]
 
 
 @pytest.fixture(scope="module")

@@ -84,7 +84,7 @@ def test_verdicts_come_first(page):
     assert page.find(".rss[points]").get_dom_attribute("points") != ""
     page.find("#with-rss").send_keys(Keys.SPACE)
     assert page.find(".rss[points]").get_dom_attribute("points") == ""
-    assert "other anonymous" in page.find("#memory").text
+    assert "live heap" in page.find("#memory").text
 
 
 def test_zoom_by_mouse_and_keyboard(page):

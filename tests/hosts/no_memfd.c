@@ -2,7 +2,7 @@
 // burst and ends at once.
 // expect-live: keep_at_last_moment 134217728
 // expect-live: churn 0
-// expect-warning: could not create its shared outbox
+// expect-warning: has no shared outbox
 
 #include "tests/hosts/host.h"
 

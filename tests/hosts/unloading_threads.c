@@ -1,5 +1,6 @@
 // One thread loads and unloads a plugin while others allocate from code that is in no module, so
-// that each of their samples searches all modules.
+// that each of their samples searches all modules. That code is mapped again and again, and so at
+// times just where the plugin was, while the loader still lists it.
 // plugin: yes
 // build: tests/stacks/odd_frames.c
 // expect-live: keep_blocks 134217728
@@ -16,13 +17,13 @@ DEFINE_KEEP(keep_blocks)
 
 static atomic_bool done;
 
-static void allocate_until_done(void) {
-  while (!done)
-    churn(100);
+static void allocate_some(void) {
+  churn(10);
 }
 
 static void *allocate(void *unused) {
-  through_generated_code(allocate_until_done, 8);
+  while (!done)
+    through_generated_code(allocate_some, 8);
   return unused;
 }
 

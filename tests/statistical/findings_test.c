@@ -46,6 +46,15 @@ static bool is_on_path(const struct finding *finding, const char *name) {
   return false;
 }
 
+static void print_false_finding(int seed, const struct simulation *run,
+                                const struct finding *finding) {
+  double length = (double)run->recording->duration / SECOND;
+  printf("seed %d, load %d: %.0f samples in %zu rows, from %.2f to %.2f, at %s\n", seed, run->load,
+         (double)finding->grown.bytes / SAMPLE, finding->rows.count, finding->from / length,
+         finding->until / length,
+         finding->path.calls.items[finding->path.calls.count > 1]->function->name);
+}
+
 static void check_bounded(const struct shape_set *set) {
   int programs = program_count(), answers[3] = {0};
   for (int seed = 0; seed < programs; seed++) {
@@ -53,6 +62,8 @@ static void check_bounded(const struct shape_set *set) {
     make_bounded(&run, set, seed);
     struct analysis *analysis = analysis_new(run.recording, &(struct analysis_options){0});
     answers[analysis->findings.answer]++;
+    ARRAY_EACH(finding, analysis->findings.list)
+      print_false_finding(seed, &run, finding);
     analysis_free(analysis);
     simulation_end(&run);
   }

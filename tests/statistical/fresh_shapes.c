@@ -29,7 +29,7 @@ static void swept_cache(struct simulation *run, uint32_t stack, double size) {
 static void connections(struct simulation *run, uint32_t stack, double size) {
   double stay = log_uniform(run, 0.02, 0.6);
   EACH_SAMPLE(time, 0, 0.01, size / 0.01)
-    simulate_block(run, time, exponential(run, stay), 1);
+    simulate_block(run, time, time + exponential(run, stay), 1);
   EACH_SAMPLE(time, 0, 1, size / stay)
     simulate_block(run, time, time + exponential(run, stay), 1);
   simulate_row(run, stack);

@@ -47,7 +47,7 @@ double exponential(struct simulation *run, double mean);
 // The times at which a steady stream of allocations is sampled.
 // NOLINTBEGIN(bugprone-macro-parentheses): `time` is a declarator
 #define EACH_SAMPLE(time, from, to, rate)                                                          \
-  for (double time = (from); (time += exponential(run, 1 / (rate))) < (to);)
+  for (double time = (from); (time += exponential(run, 1.0 / (rate))) < (to);)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #endif

@@ -1,4 +1,5 @@
 // The recorder against a reader that takes only a little at a time, as a throttled collector does.
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -61,14 +62,15 @@ static struct stage *new_stage(void) {
   struct stage *stage = calloc(1, sizeof *stage);
   struct settings settings = {
       .socket.sun_family = AF_UNIX, .interval = DEFAULT_INTERVAL, .confined = true};
-  uint64_t name = sys_random();
-  memcpy(settings.socket.sun_path + 1, &name, sizeof name); // abstract, which leaves no file
+  snprintf(settings.socket.sun_path, sizeof settings.socket.sun_path,
+           P_tmpdir "/heapprof-replay-%lx", sys_random());
   int listener = socket(AF_UNIX, SOCK_STREAM, 0);
   assert_int_equal(bind(listener, (void *)&settings.socket, sizeof settings.socket), 0);
   assert_int_equal(listen(listener, 1), 0);
   bitset_init(&stage->bits, BITSET_HASHED);
   recorder_start(&stage->recorder, &settings, &stage->bits, 0);
   close(listener);
+  unlink(settings.socket.sun_path);
 
   uint64_t frame = (uintptr_t)new_stage;
   struct stack_key key = {&frame, 1, .thread = (char[WIRE_NAME_SIZE]){0}};

@@ -80,7 +80,7 @@ static bool search_list(uintptr_t address, struct module_place *place) {
   return found;
 }
 
-bool module_search(uintptr_t address, struct module_place *place) {
+static bool search(uintptr_t address, struct module_place *place) {
   if (_dl_find_object == NULL)
     return search_list(address, place);
   struct dl_find_object found;
@@ -89,4 +89,19 @@ bool module_search(uintptr_t address, struct module_place *place) {
   *place = (struct module_place){found.dlfo_link_map, (uintptr_t)found.dlfo_map_start,
                                  (uintptr_t)found.dlfo_map_end};
   return true;
+}
+
+// The program and the loader may have gaps, and then `start` is that of a later segment.
+static bool is_mapped(const struct module_place *place) {
+  const uint32_t magic = ELFMAG0 | ELFMAG1 << 8 | ELFMAG2 << 16 | ELFMAG3 << 24;
+  return place->module == loader_state()->r_map || sys_word_is(place->start, magic) ||
+         (sys_can_read((uintptr_t)place->module, sizeof *place->module) &&
+          sys_word_is(place->module->l_addr, magic));
+}
+
+// dlclose unmaps a module before it takes it off the list. Meanwhile another thread may map code
+// of its own there, and call us from it. Acquire: the state must be read before the list is.
+bool module_search(uintptr_t address, struct module_place *place) {
+  bool is_unloading = __atomic_load_n(&loader_state()->r_state, __ATOMIC_ACQUIRE) == RT_DELETE;
+  return search(address, place) && (!is_unloading || is_mapped(place));
 }

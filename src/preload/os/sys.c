@@ -51,8 +51,16 @@ void sys_unmap(void *memory, size_t size) {
 }
 
 // The kernel compares the word with a value, and then wakes and moves no waiters at all.
+static long compare_word(uintptr_t address, uint32_t value) {
+  return SYS(futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, value);
+}
+
+bool sys_word_is(uintptr_t address, uint32_t value) {
+  return compare_word(address, value) == 0;
+}
+
 static bool can_read_page(uintptr_t page) {
-  long result = SYS(futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, page, 1);
+  long result = compare_word(page, 1);
   return result == 0 || result == -EAGAIN;
 }
 

@@ -32,6 +32,9 @@ void *sys_map_once(_Atomic(void *) *slot, size_t size);
 // Asks the kernel about at most a page's worth of bytes.
 bool sys_can_read(uintptr_t address, size_t size);
 
+// False too where nothing is mapped, however lately it was.
+bool sys_word_is(uintptr_t address, uint32_t value);
+
 // Takes the clock straight from the vDSO, since libc's may be interposed by code that allocates.
 void sys_find_clock(void);
 
