@@ -68,18 +68,27 @@ static enum trend trend_since_observed(const struct window *window) {
   return covers_half(window) && is_worth(seen.bytes, seen.variance, 2.5) ? GROWS : MAY_GROW;
 }
 
-// The mean lifetime of the blocks that died in a stretch, if they all lived about that long; or 0.
+// The mean lifetime of the blocks that died in a stretch, if each lived about as long as those that
+// died beside it; or 0.
 static double wait_in_queue(const batch_list *batches, int from, int to) {
-  double samples = 0, sum = 0, squares = 0;
+  double samples = 0, waits = 0, times = 0, wait_squares = 0, time_squares = 0, products = 0;
   ARRAY_EACH(batch, *batches) {
     double weight = batch->died > from && batch->died <= to ? samples_in(batch) : 0;
-    double wait = batch->died - batch->born;
+    double wait = batch->died - batch->born, time = batch->died;
     samples += weight;
-    sum += weight * wait;
-    squares += weight * wait * wait;
+    waits += weight * wait;
+    times += weight * time;
+    wait_squares += weight * wait * wait;
+    time_squares += weight * time * time;
+    products += weight * wait * time;
   }
-  bool are_alike = squares * samples <= sum * sum * (1 + 1.0 / 16);
-  return samples >= 2 && are_alike ? sum / samples : 0;
+  if (samples < 2)
+    return 0;
+  double mean = waits / samples, scatter = wait_squares - waits * mean;
+  double spread = time_squares - times * times / samples, together = products - times * mean;
+  if (samples >= HINT_SAMPLES && spread >= 1 && together > 0)
+    scatter -= together * together / spread; // what a straight line explains
+  return scatter <= waits * mean / 16 ? mean : 0;
 }
 
 // The level of a queue is as noisy as a cache's, but the wait in it is not. In a backlog that keeps
@@ -208,7 +217,9 @@ static struct growth growth_of_survivors(const struct period *period, const stru
   struct growth growth = growth_until(period, &curve, aging.deaths[end], proof);
   free(survivors.items);
   // Blocks that merely grow old, in a cache that has been full meanwhile, are no growth.
-  if (curve_largest_fall(all, growth.from, end, -1) >= 0.75 * growth.change.bytes)
+  // Nor is one batch that is kept longer than the others.
+  if (curve_largest_fall(all, growth.from, end, -1) >= 0.75 * growth.change.bytes &&
+      2 * (growth.until - growth.from) >= end - growth.until)
     aging.trend = growth.trend;
   aging.from = growth.from;
   aging.until = growth.until;
@@ -219,7 +230,9 @@ static struct growth growth_of_survivors(const struct period *period, const stru
 static struct growth growth_up_to(const struct period *period, const struct curve *all, int end,
                                   enum proof proof) {
   struct growth growth = growth_until(period, all, end, proof);
-  if (growth.trend == GROWS || all->batches == NULL || period->observed > period->settled)
+  // Unrelated paths have no common lifetime to outlive.
+  if (growth.trend == GROWS || all->batches == NULL || period->observed > period->settled ||
+      proof == PROOF_STRICT)
     return growth;
   struct growth survivors = growth_of_survivors(period, all, end, proof);
   return survivors.trend == GROWS ? survivors : growth;

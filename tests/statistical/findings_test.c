@@ -5,7 +5,7 @@
 #include "tests/statistical/shapes.h"
 #include "tests/unit/unit.h"
 
-enum { HANDLERS = 30, PATHS = 300, HELPERS = 12, USUAL_PROGRAMS = 300 };
+enum { HANDLERS = 30, PATHS = 300, HELPERS = 12, USUAL_PROGRAMS = 1000 };
 
 static int program_count(void) {
   const char *count = getenv("PROGRAMS");
