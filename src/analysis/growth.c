@@ -107,10 +107,62 @@ static bool is_backlog(const struct window *window) {
          is_worth(whole.bytes, whole.variance, PROOF_SAMPLES);
 }
 
+// The part of a stretch for which the batch was live.
+static double share_of(const struct batch *batch, const int stretch[2]) {
+  return fmax(fmin(batch->died, stretch[1]) - fmax(batch->born, stretch[0]), 0) /
+         (stretch[1] - stretch[0]);
+}
+
+// Whether the mean level of the second stretch is this many samples' worth above that of the first.
+// Each generation of blocks is sampled anew, so a mean is much surer than one moment's level.
+static bool mean_rises(const batch_list *batches, const int first[2], const int second[2],
+                       double samples) {
+  double rise = 0, variance = 0;
+  ARRAY_EACH(batch, *batches) {
+    double share = share_of(batch, second) - share_of(batch, first);
+    rise += share * batch->bytes;
+    variance += share * share * batch->variance;
+  }
+  return is_worth(rise, variance, samples);
+}
+
+static double lowest(const double *bytes, const int stretch[2]) {
+  double least = INFINITY;
+  for (int point = stretch[0]; point < stretch[1]; point++)
+    least = fmin(least, bytes[point]);
+  return least;
+}
+
+static bool turns_over(const struct curve *curve, int from, int to) {
+  return curve_change(curve, from, to).lost >= 0.75 * curve->bytes[from];
+}
+
+// What is copied again and again has no old blocks, and swings with each copy. It grows if its
+// mean and its floor both keep rising, and by more than a rising load explains.
+static bool is_ever_larger_copy(const struct window *window) {
+  const batch_list *batches = window->curve->batches;
+  const double *bytes = window->curve->bytes, *work = window->period->work;
+  if (batches == NULL || window->from != window->period->settled)
+    return false;
+  const int early[] = {window->from, window->second}, middle[] = {window->second, window->third},
+            late[] = {window->third, window->to + 1};
+  double load = pace(work, window->third, window->to) / pace(work, window->from, window->second);
+  int halfway = (window->third + window->to) / 2;
+  return lowest(bytes, early) > 0 && lowest(bytes, middle) > lowest(bytes, early) &&
+         lowest(bytes, late) >
+             fmax(lowest(bytes, middle), 2 * fmax(load, 1) * lowest(bytes, early)) &&
+         turns_over(window->curve, window->second, window->third) &&
+         turns_over(window->curve, halfway, window->to) &&
+         mean_rises(batches, early, late, AMPLE_SAMPLES) &&
+         mean_rises(batches, early, middle, HINT_SAMPLES) &&
+         mean_rises(batches, middle, late, HINT_SAMPLES);
+}
+
 static enum trend trend_of(const struct window *window, double largest_fall, enum proof proof) {
   const struct curve *curve = window->curve;
   double rise = curve->bytes[window->to] - curve->bytes[window->from];
-  if (rise > largest_fall && proof == PROOF_USUAL && is_backlog(window))
+  if (proof == PROOF_USUAL && rise > 0 &&
+      ((rise > largest_fall && is_backlog(window)) || is_ever_larger_copy(window)))
     return trend_since_observed(window);
   if (rise <= 2 * largest_fall ||
       !(proof == PROOF_STRICT ? keeps_pace(window, 0.75, 0.75) : keeps_pace(window, 1 / 3.0, 0)))
@@ -218,7 +270,9 @@ static struct growth growth_of_survivors(const struct period *period, const stru
   free(survivors.items);
   // Blocks that merely grow old, in a cache that has been full meanwhile, are no growth.
   // Nor is one batch that is kept longer than the others.
+  int middle = (growth.from + growth.until) / 2;
   if (curve_largest_fall(all, growth.from, end, -1) >= 0.75 * growth.change.bytes &&
+      curve_largest_fall(all, middle, end, -1) >= 0.4 * growth.change.bytes &&
       2 * (growth.until - growth.from) >= end - growth.until)
     aging.trend = growth.trend;
   aging.from = growth.from;

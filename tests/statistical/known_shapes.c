@@ -174,10 +174,12 @@ static void high_water_pool(struct simulation *run, uint32_t stack, double size)
 }
 
 static void uneven_batches(struct simulation *run, uint32_t stack, double size) {
-  for (double start = 0, end; start < 1; start = end) {
-    end = start + log_uniform(run, 0.02, 0.2);
+  double start = 0;
+  while (start < 1) {
+    double end = start + log_uniform(run, 0.02, 0.2);
     EACH_SAMPLE(time, start, end, size / 0.2)
       simulate_block(run, time, end, 1);
+    start = end;
   }
   simulate_row(run, stack);
 }

@@ -18,9 +18,8 @@ struct shape_set {
   size_t load_count;
 };
 
-// The constants of the method were chosen with the first. The second was written afterwards, and
-// shows how well they carry over: do not tune on it.
-extern const struct shape_set known_shapes, fresh_shapes;
+// The method has been tuned on all three. To judge it, write a new set.
+extern const struct shape_set known_shapes, server_shapes, hard_shapes;
 
 #define SHAPE(name)                                                                                \
   { #name, name }

@@ -140,4 +140,4 @@ static const struct shape leaks[] = {SHAPE(worse_after_a_change),
 static const enum load loads[] = {LOAD_EVEN,    LOAD_IN_WAVES,  LOAD_RISING,
                                   LOAD_FALLING, LOAD_THEN_IDLE, LOAD_AFTER_IDLE};
 
-const struct shape_set fresh_shapes = {bounded, leaks, loads, COUNT_OF(loads)};
+const struct shape_set server_shapes = {bounded, leaks, loads, COUNT_OF(loads)};
