@@ -1,8 +1,9 @@
 // A plugin loaded with RTLD_DEEPBIND looks in its own dependencies first, and so finds the
-// allocator's definitions rather than our exports. So does dlsym on a handle for libc.
+// allocator's definitions rather than our exports. So does dlsym on a library's handle.
 //
 // Before such a dlopen, each of those symbols is pointed at a hook that calls the same definition.
 // The plugin gets the allocator that it would have got, from its constructors on; no code changes.
+// Before any other dlopen, only those that free are, which is enough to leave no phantom leak.
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
@@ -68,7 +69,8 @@ static int protection_of(const void *address) {
 
 static bool redirect(bool frees) {
   for (const struct entry_name *name = search.names; name < search.names + search.count; name++) {
-    if ((name->shape->action == ENTRY_FREES) != frees)
+    // The private name that frees such a block may have been bound already.
+    if ((name->shape->action == ENTRY_FREES) != frees || (!frees && name->is_private))
       continue;
     void *hook = hook_for(name);
     uint64_t value = (uintptr_t)hook - search.module->l_addr;
@@ -82,30 +84,31 @@ static bool redirect(bool frees) {
 }
 
 // The search ends at libc, before any module that could be unloaded.
-static void redirect_allocators(void) {
+static bool redirect_allocators(bool frees) {
+  bool done = true;
   for (const struct link_map *module = loaded_elf_self()->l_next; module != NULL;
        module = module->l_next) {
     if (loaded_elf_symbol(module, "malloc") == NULL)
       continue;
     entry_search_exports(&search, module);
-    if (search.kind != WIRE_ALLOCATOR_UNKNOWN && redirect(true))
-      redirect(false);
+    done &= search.kind == WIRE_ALLOCATOR_UNKNOWN || redirect(frees);
     if (search.kind == WIRE_ALLOCATOR_GLIBC)
-      return;
+      break;
   }
+  return done;
 }
 
 // A second thread waits for the first, but not for ever: it may be in a child of fork.
-static void redirect_once(void) {
-  enum { NOT_YET, UNDER_WAY, DONE };
-  static _Atomic uint32_t state;
+static bool redirect_once(bool frees) {
+  enum { NOT_YET, UNDER_WAY, DONE, FAILED };
+  static _Atomic uint32_t states[2];
+  _Atomic uint32_t *state = &states[frees];
   uint32_t expected = NOT_YET;
-  if (atomic_compare_exchange_strong(&state, &expected, UNDER_WAY)) {
-    redirect_allocators();
-    state = DONE;
-  }
-  for (int i = 0; i < 100 && state != DONE; i++)
-    sys_wait(&state, UNDER_WAY, MILLISECOND);
+  if (atomic_compare_exchange_strong(state, &expected, UNDER_WAY))
+    *state = redirect_allocators(frees) ? DONE : FAILED;
+  for (int i = 0; i < 100 && *state == UNDER_WAY; i++)
+    sys_wait(state, UNDER_WAY, MILLISECOND);
+  return *state == DONE;
 }
 
 static void *(*_Atomic next_dlopen)(const char *, int);
@@ -120,8 +123,8 @@ OUT_OF_LINE static void prepare(const char *path, int flags) {
     found = loaded_elf_function(module, "dlopen");
   next_dlopen = found;
   bool passes_our_exports = (flags & RTLD_DEEPBIND) || (path != NULL && strstr(path, "libc.so"));
-  if (passes_our_exports && tracker_recorder() != NULL)
-    redirect_once();
+  if (path != NULL && tracker_recorder() != NULL && redirect_once(true) && passes_our_exports)
+    redirect_once(false);
   errno = saved_errno;
 }
 

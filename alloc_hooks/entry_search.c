@@ -31,8 +31,9 @@ static void add_name(struct entry_search *search, const struct entry_shape *shap
   search->overflowed |= search->count == MOST_ENTRY_NAMES;
   if (!search->overflowed)
     search->names[search->count++] =
-        (struct entry_name){shape, search->module->l_addr + symbol->st_value, symbol->st_size,
-                            is_exported ? symbol : NULL, has_prefix};
+        (struct entry_name){shape,           search->module->l_addr + symbol->st_value,
+                            symbol->st_size, is_exported ? symbol : NULL,
+                            has_prefix,      false};
 }
 
 static void add_exports(struct entry_search *search, const char *prefix, bool is_alias) {
@@ -42,7 +43,10 @@ static void add_exports(struct entry_search *search, const char *prefix, bool is
   for (const struct entry_shape *shape = entry_shapes; shape < entry_shapes + entry_shape_count;
        shape++) {
     memcpy(name + length, shape->name, sizeof shape->name);
+    size_t added = search->count;
     add_name(search, shape, !is_alias, loaded_elf_symbol(search->module, name), true);
+    if (added < search->count)
+      search->names[added].is_private = length > 0;
   }
 }
 

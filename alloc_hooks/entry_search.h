@@ -13,6 +13,7 @@ struct entry_name {
   size_t size;
   const Elf64_Sym *exported; // NULL if it came from the file
   bool has_prefix;
+  bool is_private; // an export that we have no hook for, as "tc_free" and "__libc_free" are
 };
 
 struct code_range {

@@ -15,7 +15,7 @@ struct transfer {
 };
 
 static bool is_stream(long fd) {
-  int type;
+  int type = 0;
   socklen_t size = sizeof type;
   return arch_syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_TYPE, (long)&type, (long)&size, 0) == 0 &&
          type == SOCK_STREAM;

@@ -29,8 +29,8 @@
 #define EACH_THREAD_HELPER(X)                                                                      \
   X(pthread_key_create)                                                                            \
   X(pthread_setspecific)                                                                           \
-  X(pthread_attr_getstack)                                                                         \
-  X(pthread_attr_getdetachstate)
+  X(pthread_getattr_default_np)                                                                    \
+  X(pthread_attr_destroy) X(pthread_attr_getstack) X(pthread_attr_getdetachstate)
 
 #define DECLARE_NEXT(name) __typeof__(name) *(name);
 

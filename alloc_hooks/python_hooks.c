@@ -164,8 +164,8 @@ static bool find_api(const struct interpreter *python) {
          api.get_arenas != NULL && api.set_arenas != NULL;
 }
 
-// The debug hooks of a free-threaded build must stay outermost, since its garbage collector looks
-// for them to know the size of a header. Their context holds the allocator behind them.
+// The debug hooks must stay outermost: the interpreter looks for them there before it installs them
+// again, and to know the size of a header. Their context holds the allocator behind them.
 struct debug_context {
   char domain_letter;
   struct allocator behind;
@@ -185,13 +185,12 @@ static void wrap(enum domain domain, struct allocator hooks, bool under_debug_ho
 }
 
 static void wrap_pools(const char *name) {
-  largest_pooled = strcmp(name, "pymalloc") == 0         ? LARGEST_SMALL_OBJECT
-                   : strcmp(name, "pymalloc_debug") == 0 ? LARGEST_SMALL_OBJECT - DEBUG_HEADERS
-                   : strstr(name, "mimalloc") != NULL    ? SIZE_MAX
-                                                         : 0;
+  largest_pooled = strstr(name, "pymalloc") != NULL   ? LARGEST_SMALL_OBJECT
+                   : strstr(name, "mimalloc") != NULL ? SIZE_MAX
+                                                      : 0;
   if (largest_pooled == 0)
     return;
-  bool under = strcmp(name, "mimalloc_debug") == 0;
+  bool under = strstr(name, "_debug") != NULL;
   wrap(DOMAIN_MEM, (struct allocator){NULL, mem_malloc, mem_calloc, mem_realloc, mem_free}, under);
   wrap(DOMAIN_OBJECT,
        (struct allocator){NULL, object_malloc, object_calloc, object_realloc, object_free}, under);

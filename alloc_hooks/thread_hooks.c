@@ -64,10 +64,22 @@ static bool has_own_stack(const pthread_attr_t *attributes) {
          (uintptr_t)stack + size != 0;
 }
 
-static bool is_detached(const pthread_attr_t *attributes) {
+static bool says_detached(const pthread_attr_t *attributes) {
   int state;
-  return attributes != NULL && next_system.pthread_attr_getdetachstate(attributes, &state) == 0 &&
+  return next_system.pthread_attr_getdetachstate(attributes, &state) == 0 &&
          state == PTHREAD_CREATE_DETACHED;
+}
+
+static bool is_detached(const pthread_attr_t *attributes) {
+  pthread_attr_t defaults;
+  if (attributes != NULL)
+    return says_detached(attributes);
+  if (next_system.pthread_getattr_default_np == NULL ||
+      next_system.pthread_getattr_default_np(&defaults) != 0)
+    return false;
+  bool detached = says_detached(&defaults);
+  next_system.pthread_attr_destroy(&defaults);
+  return detached;
 }
 
 static struct launch *take_launch(void) {
@@ -82,6 +94,9 @@ static struct launch *take_launch(void) {
 // NULL if the thread is not to be recorded.
 static struct launch *prepare(const pthread_attr_t *attributes, thread_routine *routine,
                               void *argument, const void *caller) {
+  // After an attach, the C library's own thrd_create comes this way, with -1 for "none".
+  if ((intptr_t)attributes == -1)
+    attributes = NULL;
   struct launch *launch = has_key && !has_own_stack(attributes) ? take_launch() : NULL;
   if (launch == NULL)
     return NULL;

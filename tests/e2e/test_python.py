@@ -70,6 +70,14 @@ def test_an_embedded_interpreter_that_is_unloaded_and_loaded_again(tmp_path):
     assert all("run_script" in sample.functions for sample in profile.under("keep"))
 
 
+def test_debug_hooks_may_be_installed_twice(tmp_path):
+    _, profile = profile_run(tmp_path, "env", "DEBUG_HOOKS=1", compile_program("embeds_python.c"),
+                             f"libpython3.{sys.version_info.minor}.so.1.0",
+                             "def keep(): return [(i,) for i in range(100000)]\nkept = keep()",
+                             flags=["-i", "16k"])
+    assert profile.total("keep") > 5 * MIB
+
+
 def test_python_off_gives_native_frames_only(tmp_path):
     _, profile = profile_run(tmp_path, DEBIAN, SCRIPTS / "objects.py", flags=["--python", "off"])
     assert profile.total("large") == 0 < profile.total("_PyEval_EvalFrameDefault")

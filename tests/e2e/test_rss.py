@@ -24,6 +24,7 @@ def kind(mode, allocator="glibc"):
 
 @pytest.mark.parametrize("mode, expected, advice", [
     ("forget_mapping", "mapping", None),
+    ("map_after_unseen_unmap", "mapping", None),
     ("fill_reserve", "heap", "more and more of it is in use"),
     ("forget_to_join", "thread_stacks", "ended without a join"),
     ("leave_blocked", "thread_stacks", "still blocked")])
@@ -40,7 +41,8 @@ def test_the_code_is_named(mode, expected, advice):
     heapprof("check", kind(mode), "--no-growth", status=1)
 
 
-@pytest.mark.parametrize("mode", ["reserve_only", "join_each", "slow_cache"])
+@pytest.mark.parametrize("mode", ["reserve_only", "join_each", "detach_by_default",
+                                  "slow_cache"])
 def test_what_is_not_resident_or_is_given_back_is_no_growth(mode):
     heapprof("check", kind(mode), "--no-growth")
 

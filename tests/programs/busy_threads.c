@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <threads.h>
 #include <unistd.h>
 
 #define REQUIRE(condition)                                                                         \
@@ -80,9 +81,16 @@ static void *map_a_page(void *unused) {
   return unused;
 }
 
+static int do_nothing(void *unused) {
+  return unused == NULL ? 7 : 0;
+}
+
 static void start_a_thread(__attribute__((unused)) long self) {
   pthread_t thread;
   REQUIRE(pthread_create(&thread, NULL, map_a_page, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  int result;
+  REQUIRE(thrd_create(&thread, do_nothing, NULL) == thrd_success &&
+          thrd_join(thread, &result) == thrd_success && result == 7);
   usleep(1000);
 }
 

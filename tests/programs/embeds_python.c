@@ -21,7 +21,7 @@ static void *other_malloc(void *context, size_t size) {
 
 __attribute__((noinline)) static void *keep_without_python(void) {
   void *volatile block = malloc(3 << 20);
-  return block;
+  return block; // NOLINT(clang-analyzer-unix.Malloc)
 }
 
 __attribute__((noinline)) static void run_script(const char *script) {
@@ -40,12 +40,22 @@ int main(int count, char **arguments) {
       CALL("PyMem_SetAllocator", void (*)(int, void *), DOMAIN_MEM, &other);
       CALL("PyMem_SetAllocator", void (*)(int, void *), DOMAIN_OBJECT, &other);
     }
+    if (getenv("DEBUG_HOOKS") != NULL) {
+      int configuration[16];
+      CALL("PyPreConfig_InitPythonConfig", void (*)(void *), configuration);
+      struct status {
+        long words[4];
+      };
+      CALL("Py_PreInitialize", struct status(*)(void *), configuration);
+      CALL("PyMem_SetupDebugHooks", void (*)(void));
+    }
     CALL("Py_InitializeEx", void (*)(int), 0);
     run_script(arguments[2]);
     if (round == 1 || count > 3)
       _exit(0);
     CALL("Py_Finalize", void (*)(void));
-    dlclose(python);
-    keep_without_python();
+    if (getenv("DEBUG_HOOKS") == NULL)
+      dlclose(python);
+    keep_without_python(); // NOLINT(clang-analyzer-unix.Malloc)
   }
 }

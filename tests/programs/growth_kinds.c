@@ -18,6 +18,8 @@ enum { ACCESS = PROT_READ | PROT_WRITE, PRIVATE = MAP_PRIVATE | MAP_ANONYMOUS };
 static int steps;
 
 static void *fill(void *memory, size_t size) {
+  if (memory == NULL)
+    abort();
   memset(memory, 1, size);
   __asm__ volatile("" : : "r"(memory) : "memory");
   return memory;
@@ -27,6 +29,14 @@ STEP forget_mapping(__attribute__((unused)) int step) {
   char *both = fill(mmap(NULL, 2 * PIECE, ACCESS, PRIVATE, -1, 0), 2 * PIECE);
   munmap(both, PIECE);
   fill(both + PIECE, 1);
+}
+
+// malloc takes the place of the first mapping, which went without a call of munmap.
+STEP map_after_unseen_unmap(int step) {
+  size_t size = step == 0 ? 64 * PIECE : PIECE;
+  void *memory = fill(mmap(NULL, size, ACCESS, PRIVATE, -1, 0), size);
+  if (step == 0 && syscall(SYS_munmap, memory, size) == 0)
+    free(fill(malloc(size / 2), 1));
 }
 
 STEP reserve_only(__attribute__((unused)) int step) {
@@ -66,6 +76,14 @@ STEP join_each(__attribute__((unused)) int step) {
   pthread_t thread;
   pthread_create(&thread, NULL, use_stack, NULL);
   pthread_join(thread, NULL);
+}
+
+STEP detach_by_default(__attribute__((unused)) int step) {
+  pthread_attr_t defaults;
+  pthread_attr_init(&defaults);
+  pthread_attr_setdetachstate(&defaults, PTHREAD_CREATE_DETACHED);
+  pthread_setattr_default_np(&defaults);
+  pthread_create(&(pthread_t){0}, NULL, use_stack, NULL);
 }
 
 // Full from the start. Each entry is replaced every five seconds.
@@ -108,9 +126,12 @@ int main(int argc, char **argv) {
   static const struct {
     const char *name;
     void *function;
-  } modes[] = {MODE(forget_mapping), MODE(reserve_only),   MODE(map_unseen),
-               MODE(fill_reserve),   MODE(forget_to_join), MODE(leave_blocked),
-               MODE(join_each),      MODE(slow_cache),     MODE(thin_out)};
+  } modes[] = {MODE(forget_mapping),    MODE(reserve_only),
+               MODE(map_unseen),        MODE(fill_reserve),
+               MODE(forget_to_join),    MODE(leave_blocked),
+               MODE(detach_by_default), MODE(map_after_unseen_unmap),
+               MODE(join_each),         MODE(slow_cache),
+               MODE(thin_out)};
   steps = argc > 2 ? 100 * (int)strtol(argv[2], NULL, 10) : 0;
   for (size_t i = 0; steps > 0 && i < sizeof modes / sizeof *modes; i++) {
     pthread_t thread;

@@ -84,16 +84,28 @@ static uintptr_t site_of(const struct recorder *recorder, const struct mapping *
   return stack_record(stack_table_get(&recorder->stacks, mapping->stack))->frames[0];
 }
 
+static bool uses_glibc(const struct recorder *recorder) {
+  uint32_t flags = recorder->channel.connection.hello.flags;
+  return (flags >> WIRE_HELLO_ALLOCATOR_SHIFT & WIRE_HELLO_ALLOCATOR_MASK) ==
+             WIRE_ALLOCATOR_GLIBC &&
+         (flags >> WIRE_HELLO_PATCH_SHIFT & WIRE_HELLO_PATCH_MASK) == WIRE_PATCH_NONE;
+}
+
 void mapping_log_note_block(struct recorder *recorder, uintptr_t address) {
   struct mapping_log *log = &recorder->mappings;
-  struct mapping *mapping = mapping_table_find(&log->table, address);
+  struct mapping *mapping = mapping_table_find(&log->table, address & ~WIRE_POOL_BIT);
   uintptr_t site = site_of(recorder, mapping);
-  if (LIKELY(site == 0) || log->unmappings != 0)
+  if (LIKELY(mapping == NULL) || log->unmappings != 0 ||
+      (site == 0 && mapping->kind != WIRE_MAPPING_ENDED_THREAD))
     return;
+  // glibc maps its memory unseen, so a block of its own shows that the record is out of date.
+  // The address of a Python object is made odd.
+  bool is_stale =
+      site == 0 || (uses_glibc(recorder) && !(address & WIRE_POOL_BIT) && address % 8 == 0);
   size_t count = 0;
   while (count < MOST_ALLOCATOR_SITES && log->allocator_sites[count] != 0)
     count++;
-  if (count == MOST_ALLOCATOR_SITES || mapping_log_is_allocator(log, site)) {
+  if (is_stale || count == MOST_ALLOCATOR_SITES || mapping_log_is_allocator(log, site)) {
     cut(recorder, mapping, mapping->start, mapping->end);
     return;
   }

@@ -182,7 +182,7 @@ void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, u
     return;
   }
   struct ledger_entry sample = {address, size, recorder->now, .stack = stack};
-  mapping_log_note_block(recorder, address & ~WIRE_POOL_BIT);
+  mapping_log_note_block(recorder, address);
   put_sample(recorder, WIRE_ALLOC, &sample);
   slab_survey_step(recorder, false);
 }
