@@ -53,7 +53,7 @@ static struct call_site *site_of(struct grouper *grouper, const struct row *row,
     free(key);
   } else {
     site = NEW(struct call_site);
-    *site = (struct call_site){key, must_copy_text(by <= BY_FUNCTION ? call->function->name : key),
+    *site = (struct call_site){key, must_copy_text(by <= BY_FUNCTION ? call->function->label : key),
                                .example = row, .call = call};
     map_add(&grouper->by_key, hash, site);
     ARRAY_ADD(grouper->analysis->sites, site);

@@ -181,6 +181,8 @@ static const struct call *library_call(const struct path *path) {
 
 void finding_name_calls(struct finding *finding, const leaf_list *others) {
   const struct path *path = &finding->path;
+  if (path->calls.items == NULL)
+    return;
   finding->blamed = path_blamed(path);
   finding->telling = telling_call(path, others);
   finding->allocated_in = library_call(path);

@@ -8,12 +8,15 @@ struct builder {
   struct map names_by_address, children;
 };
 
-static uint32_t child_of(struct builder *builder, uint32_t parent, const char *text) {
+static uint32_t child_of(struct builder *builder, uint32_t parent, const char *text,
+                         const struct call *call) {
   uint64_t address = hash_mix((uintptr_t)text);
   uintptr_t name = (uintptr_t)map_find(&builder->names_by_address, address, NULL, NULL);
   if (name == 0)
     map_add(&builder->names_by_address, address,
             (void *)(name = 1 + (uintptr_t)intern_id(&builder->flame.names, text)));
+  while (builder->flame.calls.count < name)
+    ARRAY_ADD(builder->flame.calls, builder->flame.calls.count + 1 == name ? call : NULL);
   uint64_t hash = hash_mix((uint64_t)parent << 32 | name);
   void *found = map_find(&builder->children, hash, NULL, NULL);
   if (found == NULL) {
@@ -52,14 +55,18 @@ struct flame flame_of(const struct analysis *analysis) {
     const struct recorded_process *process = row_process(recording, row);
     if (!row_is_heap(row) || !analysis_has_pid(analysis, process->pid))
       continue;
-    uint32_t node = by_process && *process->name != '\0' ? child_of(&builder, 0, process->name) : 0;
+    uint32_t node =
+        by_process && *process->name != '\0' ? child_of(&builder, 0, process->name, NULL) : 0;
     if (by == BY_THREAD && *row->thread != '\0')
-      node = child_of(&builder, node, row->thread);
+      node = child_of(&builder, node, row->thread, NULL);
     frames_path(analysis->frames, row->stack, KEEP_RECURSION, &path);
     if (row->cut != CUT_NONE && !has_both_ends(row, &path))
-      node = child_of(&builder, node, "[cut stack]");
+      node = child_of(&builder, node, "[cut stack]", NULL);
     for (size_t call = path.calls.count; call-- > path.site;)
-      node = child_of(&builder, node, path.calls.items[call]->source->function);
+      node = child_of(&builder, node, path.calls.items[call]->source->function,
+                      path.calls.items[call]);
+    for (size_t call = 0; call < path.site; call++)
+      intern(&builder.flame.folded, path.calls.items[call]->function->name);
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
       estimate_add(&builder.flame.nodes.items[node].own[measure],
                    analysis_row_bytes(analysis, row, measure));
@@ -73,5 +80,7 @@ struct flame flame_of(const struct analysis *analysis) {
 
 void flame_clear(struct flame *flame) {
   free(flame->nodes.items);
+  free(flame->calls.items);
   interner_clear(&flame->names);
+  interner_clear(&flame->folded);
 }

@@ -13,6 +13,8 @@ struct flame_node {
 struct flame {
   ARRAY(struct flame_node) nodes;
   struct interner names;
+  ARRAY(const struct call *) calls; // for each name, the first call that had it; or NULL
+  struct interner folded;           // the names of the frames that are left out
 };
 
 struct flame flame_of(const struct analysis *analysis);

@@ -5,6 +5,7 @@
 
 #include "src/analysis/names.h"
 #include "src/analysis/patterns.h"
+#include "src/analysis/template_tags.h"
 #include "src/common/hash.h"
 
 // The last part of a wrapper's name. `*_alloc` is absent: it is as often a constructor.
@@ -68,6 +69,7 @@ struct frames {
   regex_list wrappers, own;
   struct call **calls;  // for each frame, NULL until it is needed
   struct map functions; // by a hash of name, file and module
+  struct map tags;
   struct interner names;
   ARRAY(const char *) runtime_folders; // as patterns
 };
@@ -106,6 +108,7 @@ struct frames *frames_new(const struct recording *recording, const struct frame_
   frames->wrappers = compile_all(&rules->wrappers);
   frames->own = compile_all(&rules->own);
   frames->calls = must_alloc(recording->frames.count, sizeof *frames->calls);
+  frames->tags = template_tags_of(recording);
   ARRAY_EACH(module, recording->modules) {
     int length = (int)runtime_prefix_length(module->path);
     if (length > 0)
@@ -123,6 +126,7 @@ void frames_free(struct frames *frames) {
   free_all(&frames->wrappers);
   free_all(&frames->own);
   map_free_items(&frames->functions);
+  map_free_items(&frames->tags);
   interner_clear(&frames->names);
   free(frames->runtime_folders.items);
   free(frames);
@@ -197,6 +201,10 @@ static const struct function *function_of(struct frames *frames, const struct ca
   function->name = generated->function != NULL || generated->is_glue
                        ? full
                        : intern_and_free(&frames->names, name_bare(full));
+  const char *tag = template_tag(&frames->tags, full);
+  function->label =
+      tag == NULL ? function->name
+                  : intern_and_free(&frames->names, must_format("%s [%s]", function->name, tag));
   function->runtime = call->frame->kind == FRAME_NATIVE
                           ? runtime_of_function(function->name, call->module)
                           : generated->runtime;

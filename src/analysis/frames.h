@@ -27,8 +27,9 @@ enum frame_role {
 
 // What the lines of one function share.
 struct function {
-  uint32_t id;      // dense, from 1
-  const char *name; // short
+  uint32_t id;       // dense, from 1
+  const char *name;  // short
+  const char *label; // the name, with what tells it from other instances of its template
   enum frame_role role;
   enum runtime runtime; // that it is a part of, or that generated it
   bool is_own;          // the user can edit it

@@ -36,7 +36,8 @@ static size_t literal_length(const char *text, bool starts_word) {
   return end == NULL ? 0 : (size_t)(end - text);
 }
 
-static char *append_bare(char *start, char *out, const char *text, const char *end) {
+static char *append_bare(char *start, char *out, const char *text, const char *end,
+                         bool with_templates) {
   while (text < end) {
     size_t literal = literal_length(text, out == start || out[-1] == ':' || out[-1] == '.');
     if (literal > 0) {
@@ -47,6 +48,8 @@ static char *append_bare(char *start, char *out, const char *text, const char *e
       const char *after = skip_brackets(text);
       if (after == NULL)
         return mempcpy(out, text, (size_t)(end - text));
+      if (with_templates && *text == '<')
+        out = mempcpy(out, text, (size_t)(after - text));
       text = after;
     } else if (starts_with(text, "::<")) {
       text += 2;
@@ -87,19 +90,34 @@ static bool follows_a_grammar(const char *function) {
          strpbrk(function, " <[") == NULL;
 }
 
-char *name_bare(const char *function) {
+static char *shorten(const char *function, bool with_templates) {
   if (!follows_a_grammar(function))
     return must_copy_text(function);
   char *bare = must_alloc(strlen(function) + 1, 1), *out = bare;
   const char *rest = *function == '<' ? skip_brackets(function) : NULL;
   if (rest != NULL) {
     const char *type = function + 1, *as = memmem(type, (size_t)(rest - type), " as ", 4);
-    out = append_bare(bare, out, type, as != NULL ? as : rest - 1);
+    out = append_bare(bare, out, type, as != NULL ? as : rest - 1, with_templates);
   }
-  out = append_bare(bare, out, rest != NULL ? rest : function, strchr(function, '\0'));
+  out = append_bare(bare, out, rest != NULL ? rest : function, strchr(function, '\0'),
+                    with_templates);
   *out = '\0';
   drop_compiler_suffix(bare);
   return *bare != '\0' ? bare : strcpy(bare, function);
+}
+
+char *name_bare(const char *function) {
+  return shorten(function, false);
+}
+
+char *name_templated(const char *function) {
+  return shorten(function, true);
+}
+
+const char *name_tail(const char *name, size_t most) {
+  for (const char *scope; strlen(name) > most && (scope = strstr(name, "::")) != NULL;)
+    name = scope + strlen("::");
+  return name;
 }
 
 bool name_is_address(const char *function) {

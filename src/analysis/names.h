@@ -9,6 +9,12 @@
 // by its type: "<a::B<T> as c::D>::f" is "a::B::f". The caller frees the result.
 char *name_bare(const char *function);
 
+// The same with its template arguments.
+char *name_templated(const char *function);
+
+// The end of a name that is too long for `most` bytes: "Cache::insert". It points into `name`.
+const char *name_tail(const char *name, size_t most);
+
 // Whether this is "module+0x1f" or "0x1f", which stand for a frame with no symbol.
 bool name_is_address(const char *function);
 

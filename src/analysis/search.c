@@ -204,6 +204,8 @@ static int by_blame(const void *left, const void *right) {
 
 // One line that leaks a little for each of many callers is spread all over the tree.
 static void find_sites(struct search *search, leaf_list *leaves) {
+  if (leaves->count < 2)
+    return;
   qsort(leaves->items, leaves->count, sizeof(void *), by_blame);
   for (size_t first = 0, count; first < leaves->count; first += count) {
     struct leaf **run = leaves->items + first;

@@ -110,7 +110,8 @@ void ownership_add(struct process *process, struct site *site, enum row_kind kin
   struct live_row *row = row_get(process, site, kind, record->size, inherited);
   // Not from the address or the time, so that a seeded run gives the same figures again.
   uint64_t dither = hash_mix(process->heap->events) >> (64 - DITHER_BITS);
-  *sample = (struct sample){record->address, record->time, record->size, dither, 0, row};
+  *sample = (struct sample){record->address, record->time, record->size, dither, 0, NULL};
+  sample->row = row;
   row->users++;
 
   struct amount weight = process_weigh(process, sample);

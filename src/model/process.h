@@ -26,6 +26,11 @@ struct ending {
   int code;
 };
 
+static inline bool ending_is_failure(struct ending ending) {
+  return ending.how == ENDING_SIGNALLED || ending.how == ENDING_OOM_KILLED ||
+         (ending.how == ENDING_EXITED && ending.code > 0);
+}
+
 enum allocator {
   ALLOCATOR_UNKNOWN,
   ALLOCATOR_GLIBC,

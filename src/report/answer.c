@@ -22,17 +22,20 @@ static bool share_a_process(const struct findings *findings) {
   return true;
 }
 
-static struct phrase headline_of_growth(const struct findings *findings) {
+static struct phrase headline_of_growth(const struct analysis *analysis) {
+  const struct findings *findings = &analysis->findings;
   size_t count = findings->list.count;
-  bool stopped = true, are_paths = true;
+  bool stopped = true, are_past = analysis->options.is_live, are_paths = true;
   ARRAY_EACH(finding, findings->list) {
     stopped &= finding->went_idle;
+    are_past &= !process_is_running(finding->process);
     are_paths &= finding->blamed != NULL && finding->kind != FINDING_ALLOCATOR;
   }
   if (count == 1 && findings->list.items->is_stranded)
     return PHRASE("RSS stays high after the heap has shrunk, in %.128s.",
                   phrase_process(findings->list.items).text);
-  const char *verb = stopped                  ? "grew under load"
+  const char *verb = are_past                 ? "grew"
+                     : stopped                ? "grew under load"
                      : count > 1 && are_paths ? "keep growing"
                                               : "keeps growing";
   struct phrase what = are_paths ? PHRASE("%zu call path%s %s", count, count > 1 ? "s" : "", verb)
@@ -40,7 +43,8 @@ static struct phrase headline_of_growth(const struct findings *findings) {
                                     : PHRASE("Memory %s in %zu ways", verb, count);
   if (!share_a_process(findings))
     return PHRASE("%.64s.", what.text);
-  return PHRASE("%.64s, in %.128s.", what.text, phrase_process(findings->list.items).text);
+  return PHRASE("%.64s, in %.128s%s.", what.text, phrase_process(findings->list.items).text,
+                are_past ? ", now ended" : "");
 }
 
 static struct phrase headline_of_doubt(const struct findings *findings) {
@@ -67,7 +71,7 @@ struct phrase answer_headline(const struct analysis *analysis) {
     return PHRASE("This profile is a difference of two, not a live heap.");
   if (findings->answer == ANSWER_BOUNDED)
     return PHRASE("No growth was found.");
-  return findings->answer == ANSWER_GROWING ? headline_of_growth(findings)
+  return findings->answer == ANSWER_GROWING ? headline_of_growth(analysis)
                                             : headline_of_doubt(findings);
 }
 

@@ -111,6 +111,8 @@ static json_t *call_json(const struct call *call, bool is_brief) {
   char *place = call_place(call);
   json_t *object = json_pack("{ss ss}", "name", call->function->name, "place", place);
   free(place);
+  if (call->function->label != call->function->name)
+    json_object_set_new(object, "label", json_string(call->function->label));
   if (!is_brief)
     json_object_update_new(
         object, json_pack("{ss? so ss?}", "file", known(call->source->file), "line",
@@ -138,6 +140,10 @@ static void add_place(json_t *object, const struct finding *finding) {
     json_object_set(object, keys[i][0],
                     finding->blamed != NULL ? json_object_get(blamed, keys[i][1]) : json_null());
   json_decref(blamed);
+  const struct call *call = finding->blamed;
+  json_object_update_new(object, json_pack("{ss? ss?}", "label",
+                                           call != NULL ? call->function->label : NULL, "full_name",
+                                           call != NULL ? call->source->function : NULL));
   const struct call *shown[MOST_CALLERS];
   for (size_t i = 0, count = finding_callers(finding, shown); i < count; i++)
     json_array_append_new(callers, call_json(shown[i], true));
@@ -160,7 +166,8 @@ static json_t *finding_of(const struct analysis *analysis, const struct axis *ax
   add_amount(object, analysis, "grown_bytes", "error_bytes", &finding->grown);
   double bytes[MAX_POINTS] = {0};
   chart_add_finding(analysis->recording, axis, finding, bytes);
-  json_object_update_new(object, json_pack("{ss ss?}", "title", finding_subject(finding), "runtime",
+  json_object_update_new(object, json_pack("{ss sb ss?}", "title", finding_subject(finding),
+                                           "stranded", finding->is_stranded, "runtime",
                                            runtime_name(finding->runtime)));
   json_object_update_new(
       object,
@@ -234,11 +241,13 @@ static void add_processes(json_t *head, const struct analysis *analysis) {
   ARRAY_EACH(in, analysis->recording->processes)
     if (analysis->recording->has_timeline && in->pid != 0 && analysis_has_pid(analysis, in->pid))
       json_array_append_new(
-          processes, json_pack("{si ss ss ss? sf sf sI}", "pid", in->pid, "name", in->name,
-                               "command", in->command, "ending",
-                               process_is_running(in) ? NULL : ending_text(in->ending).text,
-                               "start_seconds", seconds(in->start), "duration_seconds",
-                               seconds((int64_t)in->duration), "peak_bytes", in->peak_bytes));
+          processes,
+          json_pack("{si sb sb ss ss ss? sf sf sI sI}", "pid", in->pid, "replaced",
+                    in->ending.how == ENDING_REPLACED, "failed", ending_is_failure(in->ending),
+                    "name", in->name, "command", in->command, "ending",
+                    process_is_running(in) ? NULL : ending_text(in->ending).text, "start_seconds",
+                    seconds(in->start), "duration_seconds", seconds((int64_t)in->duration),
+                    "peak_bytes", in->peak_bytes, "highest_rss_bytes", in->rss.highest));
   const struct recorded_process *largest[EXPLAINED_PROCESSES];
   size_t count = rss_largest_processes(analysis, largest, EXPLAINED_PROCESSES);
   for (size_t i = 0; i < count; i++)

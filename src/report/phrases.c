@@ -90,7 +90,7 @@ static void print_name(FILE *out, const char *name, char *place) {
 }
 
 void print_call(FILE *out, const struct call *call) {
-  print_name(out, call->function->name, call_place(call));
+  print_name(out, call->function->label, call_place(call));
 }
 
 void print_site(FILE *out, const struct analysis *analysis, const struct call_site *site) {

@@ -1,6 +1,7 @@
 # The HTML report's page, with its style and scripts put in place, is embedded in the command.
 PAGE_SOURCE := src/report/page
-PAGE_SCRIPTS := $(addprefix $(PAGE_SOURCE)/,basics.js timeline.js flame.js table.js main.js)
+PAGE_SCRIPTS := $(addprefix $(PAGE_SOURCE)/,basics.js address.js timeline.js call_tree.js flame.js \
+  table.js sites.js findings.js processes.js live.js main.js)
 PAGE := $(BUILD)/generated/page.html
 
 $(PAGE): $(PAGE_SOURCE)/page.html $(PAGE_SOURCE)/page.css $(PAGE_SCRIPTS)

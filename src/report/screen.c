@@ -9,12 +9,16 @@
 #include <wchar.h>
 
 #include "src/analysis/chart.h"
+#include "src/analysis/names.h"
 #include "src/base/clock.h"
 #include "src/report/answer.h"
 
 enum order { BY_LIVE, BY_GROWTH, BY_PEAK, BY_ALLOCATED, BY_NAME, ORDER_COUNT };
 
 static const char order_keys[] = "lgpan";
+// A longer name loses its outer namespaces, so that its function and line stay on the screen.
+enum { LONGEST_NAME = 48 };
+
 static const char *const order_names[] = {"live", "growth", "peak", "allocated", "name"};
 
 enum { TREND_WIDTH = 12, ALARM = 1, WIDE_SCREEN = 110 };
@@ -241,11 +245,12 @@ static void draw_table(struct screen *screen, size_t rows) {
     attr_t style = (screen->first_shown + row == screen->selected ? A_REVERSE : A_NORMAL) |
                    (site->judgement.verdict == GROWING ? COLOR_PAIR(ALARM) : A_NORMAL);
     draw_row(screen, screen->table_top + 1 + (int)row, style,
-             (const char *[]){
-                 verdict_names[site->judgement.verdict], format_size(site->bytes[LIVE].bytes).text,
-                 format_size(estimate_error(site->bytes[LIVE])).text,
-                 format_size(site->bytes[AT_PEAK].bytes).text,
-                 format_size(site->bytes[ALLOCATED].bytes).text, trend, site->name, place});
+             (const char *[]){verdict_names[site->judgement.verdict],
+                              format_size(site->bytes[LIVE].bytes).text,
+                              format_size(estimate_error(site->bytes[LIVE])).text,
+                              format_size(site->bytes[AT_PEAK].bytes).text,
+                              format_size(site->bytes[ALLOCATED].bytes).text, trend,
+                              name_tail(site->name, LONGEST_NAME), place});
     free(place);
   }
 }
@@ -264,7 +269,7 @@ static void draw_stack(const struct screen *screen, const struct call_site *site
   for (size_t i = path.site - (path.site > 0); row < LINES - 1 && i < path.calls.count; i++) {
     char *place = call_place(path.calls.items[i]);
     put(screen, row++, i < path.site ? A_DIM : A_NORMAL, "  %s  %s",
-        path.calls.items[i]->function->name, place);
+        name_tail(path.calls.items[i]->function->label, LONGEST_NAME), place);
     free(place);
   }
   free(path.calls.items);

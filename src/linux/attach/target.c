@@ -110,9 +110,9 @@ static bool open_target(struct target *target, pid_t pid, bool may_be_stopped) {
   if (pid == getpid())
     return target_fail(target, "that is heapprof itself.\nGive another pid.");
   thread_list threads = target_threads(target);
-  bool good = threads.count > 0
-                  ? check_threads(target, &threads, may_be_stopped)
-                  : target_fail(target, "no such process is running.\nFind its pid with ps.");
+  if (threads.count == 0)
+    return target_fail(target, "no such process is running.\nFind its pid with ps.");
+  bool good = check_threads(target, &threads, may_be_stopped);
   if (good) {
     char path[48];
     snprintf(path, sizeof path, "/proc/%d", threads.items[0]);

@@ -46,8 +46,12 @@ const TIME_UNITS = [["µs", 1e-6], ["ms", 1e-3], ["s", 1], ["min", 60], ["h", 36
 
 /** @param {number} seconds */
 function formatTime(seconds) {
-  const [name, length] = TIME_UNITS.filter((unit) => unit[1] <= seconds).pop() || ["s", 1];
-  return `${Number((seconds / length).toPrecision(3))} ${name}`;
+  const unit = TIME_UNITS.filter((each) => each[1] <= seconds).length - 1;
+  const [name, length] = TIME_UNITS[unit] || ["s", 1];
+  if (length <= 1) return `${Number((seconds / length).toPrecision(3))} ${name}`;
+  const [partName, part] = TIME_UNITS[unit - 1], parts = Math.round(seconds / part);
+  const rest = parts % (length / part);
+  return `${Math.floor(parts * part / length)} ${name}${rest > 0 ? ` ${rest} ${partName}` : ""}`;
 }
 
 /**
@@ -97,9 +101,49 @@ function badge(site) {
   return element("span", "badge", site.verdict);
 }
 
-/** @param {{name: string, place: string}} frame */
+/**
+ * Drops outer namespaces, since the end of a name is what tells it from others.
+ * @param {string} name
+ * @param {number} room
+ */
+function shortName(name, room = 60) {
+  let tail = name;
+  while (tail.length > room && tail.includes("::")) tail = tail.slice(tail.indexOf("::") + 2);
+  if (tail.length <= room) return tail;
+  const tag = / \[[^[]*\]$/.exec(tail), end = tag && tag[0].length < room - 3 ? tag[0] : "";
+  return `${tail.slice(0, room - 1 - end.length)}…${end}`;
+}
+
+/** @param {Call} frame */
 function frameLabel(frame) {
-  return [frame.name, " ", element("span", "soft", frame.place)];
+  return [shortName(frame.label || frame.name), " ", element("span", "soft", frame.place)];
+}
+
+/**
+ * Folded away, since it may have thousands of characters.
+ * @param {string} shown
+ * @param {string} whole
+ */
+function fullName(shown, whole) {
+  return !whole || whole === shortName(shown) ? []
+    : [element("details", "", element("summary", "", "Full name"), element("code", "", whole))];
+}
+
+/** A drag that selects a name is no click on it. */
+function isSelecting() {
+  return String(getSelection()) !== "";
+}
+
+/**
+ * @param {HTMLElement} group
+ * @param {number} chosen
+ * @param {(index: number) => void} choose
+ */
+function showTabs(group, chosen, choose) {
+  group.querySelectorAll("button").forEach((button, i) => {
+    button.setAttribute("aria-pressed", `${i === chosen}`);
+    button.onclick = () => choose(i);
+  });
 }
 
 /** @param {string} colour */
@@ -112,3 +156,4 @@ function swatch(colour) {
 // Red is kept for what grows.
 const CALM_COLOURS = ["#5b7fe8", "#35b08a", "#9d7be0", "#41b3d1", "#d9b23f", "#7f9c4a", "#6c7a99"];
 const GROWING_COLOURS = ["#e5484d", "#f0833a", "#d6589f"];
+const RSS_COLOURS = [0, 3, 1, 2, 5, 4, 6].map((i) => CALM_COLOURS[i]).concat("#b9c0cc");

@@ -3,113 +3,47 @@
 const ROW_HEIGHT = 22;
 // A canvas cannot be much taller; zooming reaches the rows below.
 const MOST_ROWS = 300;
-
-// The call tree in flat arrays, which stay quick with a million nodes. A parent precedes its
-// children, and node 0 is the root.
-class CallTree {
-  /** @param {Tree} tree */
-  constructor(tree) {
-    this.source = tree;
-    this.count = tree.nodes.length / 2;
-    this.firstChild = new Int32Array(this.count);
-    this.nextSibling = new Int32Array(this.count);
-    this.bytes = new Float64Array(this.count);
-    this.variance = new Float64Array(this.count);
-    for (let node = this.count - 1; node > 0; node--) {
-      this.nextSibling[node] = this.firstChild[this.parent(node)];
-      this.firstChild[this.parent(node)] = node;
-    }
-  }
-
-  /** @param {number} node */
-  parent(node) {
-    return node - this.source.nodes[2 * node];
-  }
-
-  /** @param {number} node */
-  nameIndex(node) {
-    return this.source.nodes[2 * node + 1];
-  }
-
-  /** @param {number} node */
-  name(node) {
-    return this.source.names[this.nameIndex(node)];
-  }
-
-  /**
-   * Those that hold anything, the largest first.
-   * @param {number} node
-   */
-  children(node) {
-    const found = [];
-    for (let child = this.firstChild[node]; child !== 0; child = this.nextSibling[child]) {
-      if (this.bytes[child] > 0) found.push(child);
-    }
-    return found.sort((a, b) => this.bytes[b] - this.bytes[a]);
-  }
-
-  /** @param {number} measure */
-  weigh(measure) {
-    const own = this.source.own[measure];
-    this.bytes.fill(0);
-    this.variance.fill(0);
-    for (let i = 0; i < own.length; i += 3) {
-      this.bytes[own[i]] = own[i + 1];
-      this.variance[own[i]] = own[i + 2] ** 2;
-    }
-    for (let node = this.count - 1; node > 0; node--) {
-      this.bytes[this.parent(node)] += this.bytes[node];
-      this.variance[this.parent(node)] += this.variance[node];
-    }
-  }
-
-  /**
-   * The bytes under frames with these names, each counted once.
-   * @param {boolean[]} wanted
-   */
-  bytesUnder(wanted) {
-    const inside = new Uint8Array(this.count);
-    let bytes = 0;
-    for (let node = 1; node < this.count; node++) {
-      const counted = inside[this.parent(node)];
-      inside[node] = counted || Number(wanted[this.nameIndex(node)]);
-      if (inside[node] && !counted) bytes += this.bytes[node];
-    }
-    return bytes;
-  }
-}
+const MEASURES = ["live", "peak", "allocated"];
+const MEASURE_TITLES = ["Live", "At peak", "Allocated"];
 
 class FlameGraph {
-  /** @param {PageData} data */
+  /** @param {View} view */
   constructor({ tree, report }) {
     this.tree = new CallTree(tree);
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
-    this.buttons = [...byId("measures").querySelectorAll("button")];
     this.growing = new Set(report.sites.filter((site) => site.verdict === "growing")
       .map((site) => site.function));
-    this.zoomed = 0;
+    this.zoomed = chosen("zoom")
+      ? Math.max(this.tree.pathHashes().indexOf(parseInt(chosen("zoom"), 36)), 0) : 0;
+    /** @type {number[]} */
+    this.matches = [];
     this.selected = 0;
     /** @type {boolean[]|null} */
     this.wanted = null;
     /** @type {Box[]} */
     this.boxes = [];
 
-    this.buttons.forEach((button, i) => button.addEventListener("click", () => this.show(i)));
-    this.buttons[1].hidden = report.peak_bytes === null;
-    this.search.addEventListener("input", () => this.find());
-    byId("reset").addEventListener("click", () => this.zoom(0));
-    this.canvas.addEventListener("click", (event) => this.zoom(this.nodeAt(event)));
-    this.canvas.addEventListener("pointermove", (event) => this.describe(this.nodeAt(event)));
-    this.canvas.addEventListener("pointerleave", () => this.describe(this.selected));
-    this.canvas.addEventListener("keydown", (event) => this.press(event));
+    byId("measures").querySelectorAll("button")[1].hidden = report.peak_bytes === null;
+    byId("reset").onclick = () => this.zoom(0);
+    this.canvas.onclick = (event) => this.zoom(this.nodeAt(event));
+    this.canvas.onpointermove = (event) => this.describe(this.nodeAt(event));
+    this.canvas.onpointerleave = () => this.describe(this.selected);
+    this.canvas.onkeydown = (event) => this.press(event);
+    this.search.onkeydown = (event) => {
+      if (event.key === "Enter") this.goToNextMatch();
+    };
     const empty = report.live_bytes === 0 && report.peak_bytes !== null;
-    this.show(report.moment === "peak" || empty ? 1 : 0);
+    const measure = MEASURES.indexOf(chosen("measure"));
+    this.show(measure >= 0 ? measure : Number(report.moment === "peak" || empty));
   }
 
   /** @param {number} measure */
   show(measure) {
-    this.buttons.forEach((button, i) => button.setAttribute("aria-pressed", `${i === measure}`));
+    showTabs(byId("measures"), measure, (next) => {
+      choose({ measure: MEASURES[next] });
+      this.show(next);
+    });
     this.tree.weigh(measure);
     while (this.zoomed !== 0 && this.tree.bytes[this.zoomed] === 0) {
       this.zoomed = this.tree.parent(this.zoomed);
@@ -118,21 +52,55 @@ class FlameGraph {
     this.find();
   }
 
+  /**
+   * Where a search that finds nothing in this view would find something.
+   * @param {string} query
+   * @param {boolean[]} wanted
+   */
+  elsewhere(query, wanted) {
+    const { own, folded } = this.tree.source, inside = new Uint8Array(this.tree.count);
+    for (let node = 1; node < this.tree.count; node++) {
+      inside[node] = inside[this.tree.parent(node)] || Number(wanted[this.tree.nameIndex(node)]);
+    }
+    const views = MEASURE_TITLES.filter((_, measure) =>
+      own[measure].some((node, i) => i % 3 === 0 && inside[node]));
+    if (views.length > 0) return `; found under ${views.join(" and ")}`;
+    return folded.some((name) => name.toLowerCase().includes(query))
+      ? "; found in folded frames, which the table's stacks show" : "";
+  }
+
   find() {
-    const query = this.search.value.trim().toLowerCase();
-    const { names, functions } = this.tree.source;
+    const query = chosen("search").trim().toLowerCase();
+    const { names, functions, places } = this.tree.source, { bytes } = this.tree;
     this.wanted = query === "" ? null
-      : names.map((name, i) => (functions[i] || name).toLowerCase().includes(query));
-    const bytes = this.wanted ? this.tree.bytesUnder(this.wanted) : 0;
+      : names.map((name, i) =>
+        `${name} ${functions[i]} ${places[i]}`.toLowerCase().includes(query));
+    this.matches = !this.wanted ? []
+      : this.tree.outermost(this.wanted).filter((node) => bytes[node] > 0);
+    const sum = this.matches.reduce((total, node) => total + bytes[node], 0);
     byId("matches").textContent = !this.wanted ? ""
-      : `${formatSize(bytes)} matched (${formatShare(bytes, this.tree.bytes[0])})`;
+      : `${formatSize(sum)} matched (${formatShare(sum, bytes[0])})` +
+        (sum === 0 ? this.elsewhere(query, this.wanted) : "");
     this.draw();
+  }
+
+  goToNextMatch() {
+    const order = this.matches.sort((a, b) => this.tree.bytes[b] - this.tree.bytes[a]);
+    if (order.length > 0) this.zoom(order[(order.indexOf(this.zoomed) + 1) % order.length]);
   }
 
   /** @param {number} node */
   zoom(node) {
     this.zoomed = this.selected = node;
+    choose({ zoom: node === 0 ? "" : this.tree.pathHashes()[node].toString(36) });
     this.draw();
+    this.scrollTo(node);
+  }
+
+  /** @param {number} node */
+  scrollTo(node) {
+    const box = this.boxes.find((each) => each.node === node), view = byId("flame-scroll");
+    if (box) view.scrollTop = box.depth * ROW_HEIGHT - view.clientHeight / 2;
   }
 
   /** @param {MouseEvent} event */
@@ -155,21 +123,26 @@ class FlameGraph {
     event.preventDefault();
     const next = target[/** @type {keyof target} */ (event.key)];
     if (next === undefined) return;
+    if (!event.key.startsWith("Arrow") || next < this.zoomed) {
+      this.zoom(next);
+      return;
+    }
     this.selected = next;
-    if (!event.key.startsWith("Arrow") || next < this.zoomed) this.zoomed = next;
     this.draw();
-    const box = this.boxes.find((each) => each.node === next), view = byId("flame-scroll");
-    if (box) view.scrollTop = box.depth * ROW_HEIGHT - view.clientHeight / 2;
+    this.scrollTo(next);
   }
 
   /** @param {number} node */
   describe(node) {
     const bytes = this.tree.bytes[node], variance = this.tree.variance[node];
     const error = bytes > 0 ? 1.96 * Math.sqrt(variance + (variance / bytes) ** 2) : 0;
-    const whole = this.tree.source.functions[this.tree.nameIndex(node)] || this.tree.name(node);
+    const name = this.tree.name(node), index = this.tree.nameIndex(node);
+    const { functions, places } = this.tree.source;
     const share = formatShare(bytes, this.tree.bytes[0]);
     byId("flame-detail").replaceChildren(element("b", "", formatSize(bytes)), " ",
-      element("span", "soft", `${formatError(error)} · ${share} · `), element("code", "", whole));
+      element("span", "soft", `${formatError(error)} · ${share} · `),
+      element("code", "", ...frameLabel({ name, place: places[index] })),
+      ...fullName(name, functions[index] || name));
   }
 
   /**
@@ -236,7 +209,7 @@ class FlameGraph {
       pen.fillRect(x, y, wide > 3 ? wide - 1 : wide, ROW_HEIGHT - 1);
       pen.fillStyle = ink;
       if (room >= 3) {
-        pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 5, y + 15);
+        pen.fillText(shortName(name, room), x + 5, y + 15);
       }
       if (node === this.selected && node !== this.zoomed) {
         pen.strokeStyle = theme("text");

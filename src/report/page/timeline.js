@@ -47,11 +47,19 @@ class TimelineChart {
   /**
    * @param {Report} report
    * @param {Timeline} timeline
+   * @param {RssPart[]} parts
    */
-  constructor(report, timeline) {
+  constructor(report, timeline, parts) {
     this.report = report;
     this.timeline = timeline;
-    this.bands = timelineBands(report.sites, timeline);
+    this.ofSites = timelineBands(report.sites, timeline);
+    this.ofRss = parts.map(({ key, label }, i) => (
+      { name: label, colour: RSS_COLOURS[i], values: timeline.rss_parts[key] }))
+      .filter((band) => band.values.some((bytes) => bytes > 0));
+    this.bands = this.ofSites;
+    this.curves = report.findings.slice(0, GROWING_COLOURS.length).map((finding, i) => (
+      { name: finding.label || finding.title, colour: GROWING_COLOURS[i],
+        values: finding.timeline }));
     this.box = byId("timeline");
     this.last = timeline.seconds.length - 1;
     this.tick = this.last;
@@ -60,19 +68,19 @@ class TimelineChart {
     this.ceiling = 1;
     this.withRss = /** @type {HTMLInputElement} */ (byId("with-rss"));
 
-    this.withRss.addEventListener("change", () => this.draw());
-    this.box.addEventListener("pointermove", (event) => {
+    this.withRss.onchange = () => this.draw();
+    this.box.onpointermove = (event) => {
       const x = event.clientX - this.box.getBoundingClientRect().left;
       const after = timeline.seconds.findIndex((time) => this.x(time) >= x);
       this.select(after < 0 ? this.last : after);
-    });
-    this.box.addEventListener("pointerleave", () => this.select(this.last));
-    this.box.addEventListener("keydown", (event) => {
+    };
+    this.box.onpointerleave = () => this.select(this.last);
+    this.box.onkeydown = (event) => {
       const move = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
       if (move === undefined) return;
       event.preventDefault();
       this.select(Math.max(0, Math.min(this.last, this.tick + move)));
-    });
+    };
   }
 
   /** @param {number} time */
@@ -104,7 +112,7 @@ class TimelineChart {
           formatSize(bytes).replace(".0", "")));
     }
     const start = this.timeline.start_seconds, end = this.timeline.seconds[this.last];
-    const pace = timeStep(end - start, (right - left) / 70);
+    const pace = timeStep(end - start, (right - left) / 80);
     for (let i = Math.ceil(start / pace - 0.1); i * pace <= end; i++) {
       parts.push(shape("text", { x: this.x(i * pace), y: bottom + 17, "text-anchor": "middle" },
         formatTime(i * pace)));
@@ -133,19 +141,38 @@ class TimelineChart {
     return [
       shape("line", { class: "peak", x1: x, x2: x, y1: y, y2: spike ? this.area.bottom : y }),
       shape("circle", { class: "peak", cx: x, cy: y, r: 2.5 }),
-      shape("text", { x: x + (onLeft ? -7 : 7), y: y - 7, "text-anchor": onLeft ? "end" : "start" },
+      shape("text",
+        { class: "halo", x: x + (onLeft ? -7 : 7), y: y - 7, "text-anchor": onLeft
+          ? "end" : "start" },
         `peak ${formatSize(bytes)}${bytes > this.ceiling ? " ↑" : ""}`),
     ];
   }
 
+  // The parts of RSS come first where the heap does not show what grows.
+  showsRss() {
+    const [first] = this.report.findings;
+    return chosen("chart")
+      ? chosen("chart") === "rss" : first !== undefined && first.kind !== "heap";
+  }
+
   draw() {
+    const showsRss = this.showsRss();
+    showTabs(byId("charts"), Number(showsRss), (index) => {
+      choose({ chart: index ? "rss" : "heap" });
+      this.draw();
+    });
+    this.bands = showsRss ? this.ofRss : this.ofSites;
     this.area.right = this.box.clientWidth - 14;
-    const rss = this.withRss.checked ? this.timeline.rss_bytes : [];
-    this.ceiling = Math.max(1, ...this.timeline.live_bytes, ...rss) * 1.05;
+    const rss = this.withRss.checked || showsRss ? this.timeline.rss_bytes : [];
+    this.ceiling = 1.05 * Math.max(1, ...showsRss ? [] : this.timeline.live_bytes, ...rss);
+    const curves =
+      this.curves.flatMap(({ values, colour }) => ["var(--card); stroke-width: 5", colour]
+      .map((ink) => shape("polyline",
+        { class: "curve", points: this.points(values).join(" "), style: `stroke: ${ink}` })));
     const points = this.points(rss).filter((_, tick) => rss[tick] > 0).join(" ");
     this.box.replaceChildren(shape("svg", { width: this.box.clientWidth, height: 248 },
       ...this.axes(), ...this.areas(), shape("polyline", { class: "rss", points }),
-      ...this.peakMark(), this.cursor));
+      ...curves, ...showsRss ? [] : this.peakMark(), this.cursor));
     this.select(this.tick);
   }
 
@@ -157,13 +184,15 @@ class TimelineChart {
     for (const [name, value] of Object.entries(line)) this.cursor.setAttribute(name, `${value}`);
     this.cursor.style.opacity = tick === this.last ? "0" : "1";
     const rss = this.timeline.rss_bytes[tick];
+    const entry = (/** @type {Band} */ band, /** @type {string} */ style) => element("li", style,
+      swatch(band.colour), element("span", "clip code", shortName(band.name, 24)),
+      element("b", "", formatSize(band.values[tick])));
     byId("legend-time").textContent =
       `At ${formatTime(time)}: ${formatSize(this.timeline.live_bytes[tick])} live`;
     byId("legend").replaceChildren(
       element("li", "", element("i", "swatch rss"), element("span", "clip", "RSS"),
         element("b", "", rss > 0 ? formatSize(rss) : "not read")),
-      ...this.bands.map((band) => element("li", "", swatch(band.colour),
-        element("span", "clip code", band.name),
-        element("b", "", formatSize(band.values[tick])))).reverse());
+      ...this.curves.map((curve) => entry(curve, "line")),
+      ...this.bands.map((band) => entry(band, "area")).reverse());
   }
 }

@@ -18,12 +18,18 @@ interface Rate {
 
 interface Call {
   name: string;
+  label?: string;
   place: string;
 }
 
 interface Finding extends Rate {
   kind: "heap" | "mapping" | "thread_stacks" | "allocator";
+  title: string;
+  stranded: boolean;
   function: string | null;
+  label: string | null;
+  full_name: string | null;
+  stack: Call[];
   place: string | null;
   allocated_in: string | null;
   /** null stands for callers that are left out. */
@@ -41,6 +47,8 @@ interface Finding extends Rate {
 interface Site extends Amounts, Rate {
   name: string;
   function: string;
+  file: string;
+  module: string;
   place: string;
   verdict: Verdict;
   advice: string | null;
@@ -54,7 +62,8 @@ interface Site extends Amounts, Rate {
 }
 
 type RssKey =
-  "heap_bytes" | "other_anonymous_bytes" | "stack_bytes" | "file_bytes" | "shared_bytes";
+  "heap_bytes" | "overhead_bytes" | "mapping_bytes" | "stack_bytes" | "static_data_bytes" |
+  "allocator_bytes" | "file_bytes" | "shared_bytes";
 
 interface Memory extends Record<RssKey, number> {
   pid: number;
@@ -64,7 +73,19 @@ interface Memory extends Record<RssKey, number> {
   highest_rss_bytes: number;
   live_bytes: number;
   error_bytes: number;
-  not_resident_bytes: number;
+  notes: string[];
+}
+
+interface Process {
+  pid: number;
+  name: string;
+  command: string;
+  ending: string | null;
+  replaced: boolean;
+  failed: boolean;
+  duration_seconds: number;
+  peak_bytes: number;
+  highest_rss_bytes: number;
 }
 
 interface Timeline {
@@ -72,6 +93,7 @@ interface Timeline {
   seconds: number[];
   live_bytes: number[];
   rss_bytes: number[];
+  rss_parts: Record<RssKey, number[]>;
 }
 
 interface Report extends Amounts {
@@ -81,6 +103,8 @@ interface Report extends Amounts {
   headline: string;
   advice: string | null;
   findings: Finding[];
+  live_together_bytes: number;
+  live_together_error_bytes: number | null;
   left_behind_bytes: number;
   left_behind_error_bytes: number | null;
   warnings: string[];
@@ -90,7 +114,7 @@ interface Report extends Amounts {
   duration_seconds: number;
   peak_seconds: number | null;
   site_count: number;
-  processes: { pid: number; command: string; ending: string | null }[];
+  processes: Process[];
   memory: Memory[];
   timeline: Timeline | null;
   sites: Site[];
@@ -100,6 +124,10 @@ interface Tree {
   names: string[];
   /** The whole name, where `names` has it shortened; else empty. */
   functions: string[];
+  /** For each name, its file and its module. */
+  places: string[];
+  /** The names of the frames that are left out. */
+  folded: string[];
   /** Pairs: how many nodes back the parent is, and the index of the name. */
   nodes: number[];
   /** For live, peak and allocated, triples: a node, its own bytes, and their standard error. */
@@ -113,8 +141,13 @@ interface RssPart {
   estimated: boolean;
 }
 
-interface PageData {
-  report: Report;
+interface Setup {
   rssParts: RssPart[];
+  isLive: boolean;
+}
+
+/** Of all processes, or of one. */
+interface View {
+  report: Report;
   tree: Tree;
 }
