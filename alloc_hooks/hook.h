@@ -2,7 +2,8 @@
 //
 // An allocator may build one entry point on another, through our hooks. So each hook that counts a
 // block stays on the stack during the call, and a sample taken below such a frame is dropped.
-// The exception is malloc, on which the known allocators build nothing else: it ends in a jump.
+// The exceptions are malloc, calloc and plain new in the known allocators, which end in a jump. If
+// those are built on another entry, a sample is dropped for its caller being the allocator.
 #ifndef ALLOC_HOOKS_HOOK_H
 #define ALLOC_HOOKS_HOOK_H
 

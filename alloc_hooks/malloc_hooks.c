@@ -1,4 +1,4 @@
-// The C library's allocation functions. Unsampled, malloc adds 4 instructions and free 8.
+// The C library's allocation functions. Unsampled, malloc adds 4 instructions and free 7.
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -47,7 +47,7 @@ EXPORT void *calloc(size_t count, size_t size) {
   // If the product wraps, the call fails, and using up some of the countdown biases nothing.
   if (tracker_is_due(count * size))
     return calloc_due(count, size, CALLER);
-  return stay_on_stack(next.calloc(count, size));
+  return next.calloc(count, size);
 }
 
 OUT_OF_LINE static void *resize_slowly(void *old, size_t size, bool due, const void *caller,

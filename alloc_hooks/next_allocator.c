@@ -22,11 +22,15 @@ static void hosts_free_before_start(void *block) {
 
 struct next_allocator next = {.free = free_before_start, .hosts_free = hosts_free_before_start};
 
-static void *(*unknown_malloc)(size_t);
+static void *(*unknown_malloc)(size_t), *(*unknown_calloc)(size_t, size_t);
 
 // An allocator that we do not know may build malloc on another entry point: see hook.h.
 static void *call_unknown_malloc(size_t size) {
   return stay_on_stack(unknown_malloc(size));
+}
+
+static void *call_unknown_calloc(size_t count, size_t size) {
+  return stay_on_stack(unknown_calloc(count, size));
 }
 
 static bool is_known_allocator(const struct link_map *module) {
@@ -36,6 +40,17 @@ static bool is_known_allocator(const struct link_map *module) {
     if (loaded_elf_any_version(module, marks[i]) != NULL)
       return true;
   return false;
+}
+
+// Before version 5.3, jemalloc's new calls malloc by name. That call can be told from others only
+// in a library that holds nothing else.
+static bool is_only_jemalloc(const struct link_map *module) {
+  return strstr(module->l_name, "libjemalloc.so") != NULL;
+}
+
+static bool may_jump_to_new(const struct link_map *module) {
+  return loaded_elf_symbol(module, "mallctl") != NULL ? is_only_jemalloc(module)
+                                                      : is_known_allocator(module);
 }
 
 // glibc's checking allocator exports only versions that are not the default.
@@ -112,10 +127,14 @@ static void find_operators(struct absent_names *absent) {
   static const char *const names[] = {EACH_OPERATOR(OPERATOR_NAME)};
   for (size_t i = 0; i < OPERATOR_COUNT; i++) {
     const struct link_map *module = optional(names[i], absent);
-    if (module != NULL && loaded_elf_symbol(module, "malloc") != NULL)
-      next.operators[i].counted = definition_in(module, names[i]);
-    else
-      next.operators[i].forwarded = definition_in(module, names[i]);
+    if (module == NULL)
+      continue;
+    struct next_operator *form = &next.operators[i];
+    bool counts = loaded_elf_symbol(module, "malloc") != NULL;
+    *(counts ? &form->counted : &form->forwarded) = definition_in(module, names[i]);
+    bool is_new = strncmp(names[i], "_Zn", 3) == 0, is_aligned = strstr(names[i], "align") != NULL;
+    if (!counts || !is_new || (!is_aligned && may_jump_to_new(module)))
+      operator_targets[i] = definition_in(module, names[i]);
   }
 }
 
@@ -149,6 +168,15 @@ void next_allocator_find(void) {
     unknown_malloc = definition_in(allocator, "malloc");
     next.malloc = call_unknown_malloc;
   }
+  const struct link_map *with_calloc = next_to_define("calloc");
+  if (with_calloc != NULL && !is_known_allocator(with_calloc)) {
+    unknown_calloc = next.calloc;
+    next.calloc = call_unknown_calloc;
+  }
+  struct loaded_elf elf;
+  if (allocator != NULL && is_only_jemalloc(allocator) &&
+      loaded_elf_find(definition_in(allocator, "malloc"), &elf))
+    call_stack_note_allocator(elf.start, elf.end - elf.start);
   if (allocator != NULL && loaded_elf_symbol(allocator, MUSL_MARK) != NULL)
     note_layered_functions(allocator);
   // A newer libc's must not be given the blocks of an allocator that lacks them.

@@ -41,6 +41,9 @@ struct next_allocator {
 
 extern INTERNAL struct next_allocator next;
 
+// Where each operator jumps when it has nothing to record: the next definition, where that is safe.
+extern INTERNAL operator_function *operator_targets[OPERATOR_COUNT];
+
 void next_allocator_find(void);
 
 // Of a function that libc has. The search ends there, among modules that are never unloaded.

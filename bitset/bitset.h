@@ -15,31 +15,24 @@
 
 enum bitset_kind { BITSET_HASHED, BITSET_EXACT };
 
-// All zeros is an empty exact bitset. The part that is not in use stays zero, and is never written.
+// All zeros is an empty hashed bitset. In an exact one, each byte of `hashed` counts the bits that
+// are set for its addresses, so that both kinds have one quick test.
 struct bitset {
-  struct exact_bitset exact;
   struct hashed_bitset hashed;
-  uint64_t multiplier; // 0 unless the set is hashed
+  struct exact_bitset exact;
+  enum bitset_kind kind;
 };
 
-// Call before the first addition.
+// Call while it is empty.
 void bitset_init(struct bitset *set, enum bitset_kind kind);
 
-// The quick test. It reads eight bits at once, so it may also be true for a neighbour.
+// The quick test. It reads a whole byte, so it may also be true for a neighbour.
 static inline bool bitset_may_contain(const struct bitset *set, uintptr_t address) {
-  // Index 0 stands in for a test of the kind, which would cost a load and a comparison more.
-  uint64_t index = address * set->multiplier;
-  __asm__("" : "+r"(set)); // or the compiler loads the address of each part on its own
-  if (LIKELY(arch_shift_down(&index, HASHED_BYTE_SHIFT)))
-    return arch_byte_is_set(&set->hashed.bytes[index]);
-  const _Atomic uint8_t *leaf = exact_bitset_leaf(&set->exact, address);
-  if (LIKELY(leaf != NULL))
-    return arch_byte_is_set(&leaf[exact_bitset_byte_index(address)]);
-  return arch_byte_is_set(&set->hashed.bytes[0]);
+  return arch_byte_is_set(&set->hashed.bytes[hashed_bitset_key(address) / 8]);
 }
 
 static inline uint64_t bitset_key(const struct bitset *set, uintptr_t address) {
-  return set->multiplier == 0 ? exact_bitset_key(address) : hashed_bitset_key(address);
+  return set->kind == BITSET_EXACT ? exact_bitset_key(address) : hashed_bitset_key(address);
 }
 
 bool bitset_contains(const struct bitset *set, uintptr_t address);

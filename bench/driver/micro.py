@@ -44,8 +44,11 @@ def pair_instructions(suite: Suite) -> None:
             table.put(row, column, (more - fewer) / iterations)
     if not suite.smoke:
         small = table.rows["malloc+free, 80 B"]
-        suite.at_most(17, "Instructions added per 80 B pair", small["heapprof"].median)
-        suite.at_most(28, "The same with the exact bitset", small["heapprof, exact"].median)
+        suite.at_most(10.5, "Instructions added per 80 B pair", small["heapprof"].median)
+        suite.at_most(11.5, "The same with the exact bitset", small["heapprof, exact"].median)
+        for calls, limit in ("new+delete", 12), ("calloc+free", 13):
+            suite.at_most(limit, f"The same for {calls}",
+                          table.rows[f"{calls}, 80 B"]["heapprof"].median)
 
 
 def pairs(suite: Suite) -> None:
@@ -56,7 +59,7 @@ def pairs(suite: Suite) -> None:
         table.put(row, "jemalloc alone", reported(costs[ON_JEMALLOC], name))
         for column, (profiled, plain) in PAIR_PROFILERS.items():
             table.put(row, column, reported(costs[profiled], name) - reported(costs[plain], name))
-    for size, limit in ("0.5 KiB", 0.6), ("8 KiB", 0.15):
+    for size, limit in ("0.5 KiB", 0.35), ("8 KiB", 0.15):
         added = table.rows[f"malloc+free, {size}"]
         suite.at_most(limit, f"Time added at {size}, over what jemalloc's profiler adds",
                       added["heapprof"].median / added["jemalloc's profiler"].median)
@@ -90,7 +93,7 @@ def threads(suite: Suite) -> None:
             table.put(row, f"Tracking, {clock} ratio",
                       reported(costs[tracked], f"{name}_Tracking", field) / untracked)
         if name != "BM_CrossThread":
-            suite.at_most(1.10, f"{name} on {allocator}, tracked over untracked CPU time",
+            suite.at_most(1.05, f"{name} on {allocator}, tracked over untracked CPU time",
                           table.rows[row]["Tracking, CPU ratio"].median)
 
 
@@ -167,7 +170,7 @@ def footprint(suite: Suite) -> None:
         table.put(row, "added", tracked - plain)
         return (tracked - plain).median
 
-    suite.at_most(1, "Milliseconds added to starting a process",
+    suite.at_most(0.7, "Milliseconds added to starting a process",
                   measure("Running /bin/true, wall ms", "BM_StartProcess", "real_time", 1e6, 15))
     heap = f"BM_Footprint/{1 << (14 if suite.smoke else 20)}"
     suite.at_most(2, "MiB of resident memory added on a 1 GiB heap",

@@ -72,7 +72,7 @@ def program_instructions(suite: Suite) -> None:
         counts = suite.count_instructions(job, setups_of(PROFILERS), CACHEGRIND)
         for column, (profiled, plain) in PROFILERS.items():
             table.put(name, column, (counts[profiled][0] / counts[plain][0] - 1) * 100)
-    for name, limit in ("python3", 1.8), ("sqlite3", 0.6):
+    for name, limit in ("python3", 1.6), ("sqlite3", 0.45):
         suite.at_most(limit, f"Instructions added to {name}, %",
                       table.rows[name]["heapprof"].median)
 
@@ -128,7 +128,7 @@ def every_block(suite: Suite) -> None:
         "all CPU": lambda cost: cost.cpu + cost.collector_cpu,
     }
     table = suite.table("Recording every block: time over that of the unprofiled program")
-    setups = {"-i 1": PLAIN.tracked(interval="1"), "heaptrack": HEAPTRACK}
+    setups = {"-i 1": PLAIN.tracked(interval="1", python="off"), "heaptrack": HEAPTRACK}
     for name, job in jobs(suite, 1).items():
         costs = suite.interleave(job, [PLAIN, *setups.values()], rounds=3)
         for label, measure in measures.items():
@@ -137,4 +137,4 @@ def every_block(suite: Suite) -> None:
                 table.put(name, f"{column}, {label}", Figure.of(map(measure, costs[setup])) / plain)
         row = table.rows[name]
         suite.at_least(2, f"Speed of {name} with -i 1 over its speed under heaptrack",
-                       (row["heaptrack, run"] / row["-i 1, run"]).median)
+                       (row["heaptrack, until written"] / row["-i 1, until written"]).median)

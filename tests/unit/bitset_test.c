@@ -87,7 +87,17 @@ TEST(exact_takes_tagged_and_wide_addresses) {
   }
 }
 
-// The quick test takes another way for these.
+TEST(exact_passes_the_quick_test_for_each_address_of_a_bit_until_that_is_cleared) {
+  struct bitset *set = new_bitset(BITSET_EXACT);
+  for (uintptr_t address = HEAP_START; address < HEAP_START + 8000; address += 8) {
+    assert_true(bitset_add(set, address + 7) && bitset_add(set, address));
+    for (uintptr_t offset = 0; offset < 8; offset++)
+      assert_true(bitset_may_contain(set, (address + offset) | offset << 56));
+    bitset_remove(set, address + 3);
+    assert_false(bitset_may_contain(set, address) || bitset_may_contain(set, address + 7));
+  }
+}
+
 TEST(hashed_finds_addresses_in_its_first_byte) {
   struct bitset *set = new_bitset(BITSET_HASHED);
   uintptr_t address = HEAP_START;
@@ -126,6 +136,7 @@ int main(void) {
       cmocka_unit_test(exact_agrees_with_a_model_under_threads),
       cmocka_unit_test(exact_has_no_false_hits),
       cmocka_unit_test(exact_takes_tagged_and_wide_addresses),
+      cmocka_unit_test(exact_passes_the_quick_test_for_each_address_of_a_bit_until_that_is_cleared),
       cmocka_unit_test(hashed_finds_addresses_in_its_first_byte),
       cmocka_unit_test(hashed_spreads_blocks_a_power_of_two_apart),
   };

@@ -29,11 +29,6 @@ static inline bool arch_count_down(uint64_t *counter, uint64_t amount) {
   return before <= amount;
 }
 
-// Shifts right, and tells whether any bits are left.
-static inline bool arch_shift_down(uint64_t *value, uint8_t bits) {
-  return (*value >>= bits) != 0;
-}
-
 static inline bool arch_byte_is_set(const _Atomic uint8_t *byte) {
   return atomic_load_explicit(byte, memory_order_relaxed) != 0;
 }

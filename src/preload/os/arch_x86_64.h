@@ -25,13 +25,6 @@ static inline bool arch_count_down(uint64_t *counter, uint64_t amount) {
   return used_up;
 }
 
-// Shifts right, and tells whether any bits are left, from the flags that the shift sets.
-static inline bool arch_shift_down(uint64_t *value, uint8_t bits) {
-  bool any_left;
-  __asm__("shrq %2, %0" : "+r"(*value), "=@ccnz"(any_left) : "cJ"(bits));
-  return any_left;
-}
-
 // A relaxed load that is also the comparison. A flag output would cost two instructions more where
 // several of these meet.
 static inline bool arch_byte_is_set(const _Atomic uint8_t *byte) {

@@ -15,7 +15,7 @@ extern const size_t STUB_REACH;
 enum stub_test {
   STUB_ALWAYS,
   STUB_IF_DUE,    // as tracker_is_due, on the first argument
-  STUB_IF_MARKED, // as bitset_may_contain, on the first argument; always for an exact bitset
+  STUB_IF_MARKED, // as bitset_may_contain, on the first argument
 };
 
 struct stub_request {

@@ -70,11 +70,9 @@ static void put_test(struct writer *out, const struct stub_request *request, uin
     put_with_target(out, 0x54000009, to_handler); // b.ls
   } else if (request->test == STUB_IF_MARKED) {
     put_load(out, X16, (uintptr_t)request->bits->hashed.bytes);
-    put_load(out, X17, (uintptr_t)&request->bits->multiplier);
-    put(out, 0xf9400231);                           // ldr  x17, [x17]
+    put_load(out, X17, HASHED_MULTIPLIER);
     put(out, 0x9b007e31);                           // mul  x17, x17, x0
     put(out, 0xd340fe31 | HASHED_BYTE_SHIFT << 16); // lsr  x17, x17, shift
-    put_with_target(out, 0xb4000011, to_handler);   // cbz  x17
     put(out, 0x38716a11);                           // ldrb w17, [x16, x17]
     put_with_target(out, 0x35000011, to_handler);   // cbnz w17
   } else {

@@ -71,12 +71,11 @@ static void put_test(struct writer *out, const struct stub_request *request, uin
     uintptr_t bytes = (uintptr_t)request->bits->hashed.bytes;
     PUT(out, "\x49\xba"); // mov $bytes, %r10
     put_64(out, bytes);
-    PUT(out, "\x4d\x8b\x9a"); // mov multiplier(%r10), %r11
-    put_32(out, (int64_t)((uintptr_t)&request->bits->multiplier - bytes));
+    PUT(out, "\x49\xbb"); // mov $multiplier, %r11
+    put_64(out, HASHED_MULTIPLIER);
     PUT(out, "\x4c\x0f\xaf\xdf");                                  // imul %rdi, %r11
     put(out, (uint8_t[]){0x49, 0xc1, 0xeb, HASHED_BYTE_SHIFT}, 4); // shr $shift, %r11
-    put_branch(out, ZERO, to_handler);
-    PUT(out, "\x43\x80\x3c\x1a\x00"); // cmpb $0, (%r10,%r11)
+    PUT(out, "\x43\x80\x3c\x1a\x00");                              // cmpb $0, (%r10,%r11)
     put_branch(out, NOT_ZERO, to_handler);
   }
 }
