@@ -1,6 +1,6 @@
 # `make` builds build/heapprof and build/libheapprof.so. It installs nothing: see tools/setup.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 ARCH ?= $(shell uname -m)
 CFLAGS ?= -O2 -g
 .DEFAULT_GOAL := all
