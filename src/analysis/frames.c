@@ -253,13 +253,22 @@ static bool serves_allocator(const struct path *path, uint32_t at) {
   return false;
 }
 
+// An address in a stripped extension module says less than the line that called it.
+static bool serves_python(const struct path *path, uint32_t at) {
+  while (at < path->calls.count && path->calls.items[at]->function->role == ROLE_UNNAMED &&
+         !path->calls.items[at]->function->is_own)
+    at++;
+  return at < path->calls.count && path->calls.items[at]->frame->kind == FRAME_INTERPRETED;
+}
+
 static uint32_t site_of(const struct frames *frames, const struct path *path) {
   uint32_t first = 0; // whatever a declared wrapper calls is part of it too
   for (uint32_t i = 0; frames->wrappers.count > 0 && i < path->calls.count; i++)
     first = path->calls.items[i]->function->role == ROLE_DECLARED_WRAPPER ? i + 1 : first;
   for (uint32_t i = first; i < path->calls.count; i++) {
     enum frame_role role = path->calls.items[i]->function->role;
-    if (role == ROLE_LOGIC || (role == ROLE_UNNAMED && !serves_allocator(path, i)))
+    if (role == ROLE_LOGIC ||
+        (role == ROLE_UNNAMED && !serves_allocator(path, i) && !serves_python(path, i)))
       return i;
   }
   return 0; // the runtime allocated this for itself
@@ -284,7 +293,7 @@ void frames_path(struct frames *frames, uint32_t stack, enum recursion recursion
                  struct path *path) {
   static const struct source_line no_line = {"[no stack]", "", "", 0};
   static const struct frame no_frame = {FRAME_LEFT_OUT, .line_count = 1, .lines = &no_line};
-  static const struct function no_function = {.name = "[no stack]"};
+  static const struct function no_function = {.name = "[no stack]", .label = "[no stack]"};
   static const struct call nowhere = {&no_line, &no_frame, "", &no_function};
   const struct recording *recording = frames->recording;
   const struct function *last = NULL;

@@ -110,6 +110,7 @@ def test_the_demo_ends_in_one_finding(tmp_path):
     heapprof("run", "-o", tmp_path, "--", DEBIAN, ROOT / "examples" / "shop.py")
     finding, = report(tmp_path)["findings"]
     assert finding["file"].endswith("shop.py")
+    assert "+0x" not in " ".join(site["name"] for site in report(tmp_path)["sites"][:2])
     assert "leak" in "".join(open(finding["file"]).readlines()[finding["line"] - 2:finding["line"]])
 
 
