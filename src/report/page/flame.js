@@ -13,7 +13,7 @@ class FlameGraph {
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
     this.growing = new Set(report.sites.filter((site) => site.verdict === "growing")
-      .map((site) => site.function));
+      .map((site) => site.function).concat(report.findings.map((each) => each.full_name || "")));
     this.zoomed = chosen("zoom")
       ? Math.max(this.tree.pathHashes().indexOf(parseInt(chosen("zoom"), 36)), 0) : 0;
     /** @type {number[]} */

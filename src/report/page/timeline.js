@@ -57,9 +57,10 @@ class TimelineChart {
       { name: label, colour: RSS_COLOURS[i], values: timeline.rss_parts[key] }))
       .filter((band) => band.values.some((bytes) => bytes > 0));
     this.bands = this.ofSites;
-    this.curves = report.findings.slice(0, GROWING_COLOURS.length).map((finding, i) => (
+    this.ofFindings = report.findings.slice(0, GROWING_COLOURS.length).map((finding, i) => (
       { name: finding.label || finding.title, colour: GROWING_COLOURS[i],
         values: finding.timeline }));
+    this.curves = this.ofFindings;
     this.box = byId("timeline");
     this.last = timeline.seconds.length - 1;
     this.tick = this.last;
@@ -162,6 +163,8 @@ class TimelineChart {
       this.draw();
     });
     this.bands = showsRss ? this.ofRss : this.ofSites;
+    this.curves = this.ofFindings.filter(({ name, values }) =>
+      !this.bands.some((band) => band.name === name && `${band.values}` === `${values}`));
     this.area.right = this.box.clientWidth - 14;
     const rss = this.withRss.checked || showsRss ? this.timeline.rss_bytes : [];
     this.ceiling = 1.05 * Math.max(1, ...showsRss ? [] : this.timeline.live_bytes, ...rss);
