@@ -85,11 +85,16 @@ bool host_memory_is_its_own(const struct host *host) {
 uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round) {
   // The loop has not yet had a chance to say so, and a dead newcomer must not seem to overlap the
   // next.
-  if (!host->has_had_round && host->pidfd.fd >= 0 && has_died(host))
-    on_death(&host->pidfd);
+  if (!host->has_had_round && host->process->identity.pid != 0 && has_died(host)) {
+    host->came_dead = true;
+    if (host->pidfd.fd >= 0)
+      on_death(&host->pidfd);
+  }
   host->has_had_round = true;
   if (host->fate == PROCESS_ENDED)
-    host->end_time = exit_time(host) != 0 ? min_u64(exit_time(host), now) : previous_round;
+    host->end_time = exit_time(host) != 0 ? min_u64(exit_time(host), now)
+                     : host->came_dead    ? 0
+                                          : previous_round;
   return stream_reader_begin_round(&host->reader, now);
 }
 

@@ -11,7 +11,7 @@ struct host {
   struct watcher pidfd;
   enum process_state fate; // takes effect once the stream has been read to its end
   uint64_t end_time;       // the best guess at when, for ordering among other hosts' events
-  bool has_had_round;
+  bool has_had_round, came_dead;
   uint64_t visit_at; // when it takes part in a round even if it is quiet
   uint64_t check_at, check_delay, measure_at;
 };

@@ -92,7 +92,8 @@ static void end_command_last(struct host_set *set) {
     latest = (*host)->fate == PROCESS_ENDED ? max_u64(latest, (*host)->end_time) : latest;
   ARRAY_EACH(host, set->active)
     if ((*host)->process->pid == set->heap->command_pid && (*host)->fate == PROCESS_ENDED &&
-        (*host)->end_time == set->previous_round && latest > set->previous_round)
+        ((*host)->end_time == set->previous_round || (*host)->end_time == 0) &&
+        latest > (*host)->end_time)
       (*host)->end_time = latest + 1;
 }
 

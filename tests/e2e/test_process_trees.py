@@ -31,6 +31,8 @@ def holdings(pid):
 
 
 def is_binary(name):
+    if name.startswith("/memfd:exports"):  # stands in for the vDSO, which has no file
+        return True
     if not os.path.isfile(name):
         return False
     with open(name, "rb") as file:

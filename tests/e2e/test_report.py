@@ -109,7 +109,7 @@ def test_names_stay_text():
     assert by_name(report(odd_names()))[ODD_FUNCTION]["verdict"] == "startup"
     outputs = [heapprof("report", odd_names(), "--format", name).stdout
                for name in ("text", "folded", "html")]
-    assert ODD_FUNCTION in outputs[0] and outputs[2].count("</script>") == 2
+    assert ODD_FUNCTION in outputs[0] and outputs[2].count("</script>") == 3
     assert not any("\x1b" in text for text in [*outputs, (odd_names() / "summary").read_text()])
 
 

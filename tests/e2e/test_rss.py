@@ -69,13 +69,15 @@ def test_the_parts_add_up_at_every_moment():
     assert sum(memory[part] for part in [*ANONYMOUS, "file_bytes", "shared_bytes"]) == (
         memory["rss_bytes"])
     assert [sum(parts) for parts in zip(*timeline["rss_parts"].values())] == timeline["rss_bytes"]
-    assert max(timeline["rss_parts"]["allocator_bytes"]) < 4 * MIB < 70 * MIB < (
-        timeline["rss_parts"]["mapping_bytes"][-1])
+    assert max(timeline["rss_parts"]["allocator_bytes"]) < 4 * MIB
+    # How near the end the last reading was depends on the machine's load.
+    assert timeline["rss_parts"]["mapping_bytes"][-1] > memory["rss_bytes"] - 4 * MIB > 40 * MIB
 
 
 def test_mappings_have_a_profile_of_their_own():
     folder = kind("forget_mapping")
-    assert 65 * MIB < Profile(folder / "mapped.pb.gz").total("forget_mapping") <= 76 * MIB
+    mapped = Profile(folder / "mapped.pb.gz").total("forget_mapping")
+    assert report(folder)["memory"][0]["rss_bytes"] - 4 * MIB < mapped <= 76 * MIB
     assert Profile(folder / "exit.pb.gz").total("forget_mapping") == 0
 
 

@@ -19,9 +19,10 @@ static void *other_malloc(void *context, size_t size) {
   return ((void *(*)(void *, size_t))original.malloc)(context, size);
 }
 
-__attribute__((noinline)) static void *keep_without_python(void) {
-  void *volatile block = malloc(3 << 20);
-  return block; // NOLINT(clang-analyzer-unix.Malloc)
+__attribute__((noinline)) static void keep_without_python(void) {
+  static void *volatile block;
+  block = malloc(3 << 20);
+  (void)block;
 }
 
 __attribute__((noinline)) static void run_script(const char *script) {
@@ -56,6 +57,6 @@ int main(int count, char **arguments) {
     CALL("Py_Finalize", void (*)(void));
     if (getenv("DEBUG_HOOKS") == NULL)
       dlclose(python);
-    keep_without_python(); // NOLINT(clang-analyzer-unix.Malloc)
+    keep_without_python();
   }
 }

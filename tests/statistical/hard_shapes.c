@@ -104,17 +104,23 @@ static void pinned_versions(struct simulation *run, uint32_t stack, double size)
 // Some who borrow from a pool never give back, and the pool makes up for it a slab at a time.
 static void never_given_back(struct simulation *run, uint32_t stack, double size) {
   double gap = uniform(run, 0.03, 0.1);
-  for (double time = uniform(run, 0, gap); time < 1; time += gap * uniform(run, 0.5, 1.5))
+  double time = uniform(run, 0, gap);
+  while (time < 1) {
     hold(run, time, KEPT, size * gap);
+    time += gap * uniform(run, 0.5, 1.5);
+  }
   elastic_pool(run, stack, size);
 }
 
 // An index is built anew from time to time, over records that are never deleted.
 static void ever_larger_rebuilds(struct simulation *run, uint32_t stack, double size) {
   double period = uniform(run, 0.03, 0.1), work = period / 8, base = uniform(run, 0.1, 0.5);
-  for (double start = uniform(run, 0, period); start < 1; start += period)
+  double start = uniform(run, 0, period);
+  while (start < 1) {
     EACH_SAMPLE(time, start, fmin(start + work, 1), size * (base + start) / work)
       simulate_block(run, time, start + period + work, 1);
+    start += period;
+  }
   simulate_row(run, stack);
 }
 
