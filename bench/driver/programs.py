@@ -97,8 +97,9 @@ def python_instructions(suite: Suite) -> None:
         return count(setup, flags, *script) - count(setup, flags, script[0], "0")
 
     table, plain = suite.table("Instructions added to Python's work, %"), work(PLAIN, [])
-    rows = [("heapprof", PLAIN.tracked(), []), ("--python off", PLAIN.tracked(python="off"), []),
-            *((name, PLAIN, flags) for name, flags in peers.items())]
+    rows: list[tuple[str, Setup, list[str]]] = [
+        ("heapprof", PLAIN.tracked(), []), ("--python off", PLAIN.tracked(python="off"), []),
+        *((name, PLAIN, flags) for name, flags in peers.items())]
     for name, setup, flags in rows:
         table.put(name, "added", (work(setup, flags) / plain - 1) * 100)
     suite.at_most(5, "Instructions added to Python with its small objects, %",

@@ -85,7 +85,8 @@ def main() -> None:
     parser.add_argument("--processes", type=int, nargs="+", default=[500])
     arguments = parser.parse_args()
     print("| Processes | Their live heap | Events a second | Lost | CPU, of one core "
-          "| Own memory halfway | At the end | Highest RSS | Median scrape |\n" + "|---" * 9 + "|", flush=True)
+          "| Own memory halfway | At the end | Highest RSS | Median scrape |")
+    print("|---" * 9 + "|", flush=True)
     for count in arguments.processes:
         print(run(arguments.build.resolve(), count, arguments.seconds), flush=True)
 

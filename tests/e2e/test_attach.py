@@ -227,7 +227,8 @@ def test_a_runtime_keeps_serving(stage, runtime):
         "System.in); while (in.hasNextLine()) { in.nextLine(); "
         "java.nio.ByteBuffer.allocateDirect(8 << 20); System.out.println(\"ok\"); } } }")
     command = {"java": ["java", "Echo.java"], "node": [
-        "node", "-e", "process.stdin.on('data', () => { Buffer.alloc(8 << 20); console.log('ok') })"]}
+        "node", "-e",
+        "process.stdin.on('data', () => { Buffer.alloc(8 << 20); console.log('ok') })"]}
     server = stage.start(*command[runtime], **PIPES)
     assert_at_work(server)
     for _ in range(2):

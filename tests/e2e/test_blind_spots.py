@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from harness import MIB, Profile, compile_program, execute, profile_run, wait_until
+from harness import MIB, Profile, compile_program, profile_run, wait_until
 from live import Puppet, sites
 from recordings import report
 

@@ -1,4 +1,4 @@
-"""Nothing outside the collector, be it a server, a client or a clock, holds it up or misleads it."""
+"""No server, client or clock holds the collector up, or misleads it."""
 
 import contextlib
 import json
@@ -56,7 +56,8 @@ class HeldServer:
         with contextlib.suppress(OSError):
             while True:
                 with self.listener.accept()[0] as link:
-                    status, body = (200, self.data) if self.wanted in link.recv(4096) else (404, b"")
+                    is_wanted = self.wanted in link.recv(4096)
+                    status, body = (200, self.data) if is_wanted else (404, b"")
                     self.asked.set()
                     self.let_go.wait()
                     link.sendall(b"HTTP/1.1 %d x\r\nContent-Length: %d\r\nConnection: close\r\n\r\n"

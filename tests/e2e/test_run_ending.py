@@ -95,4 +95,5 @@ def test_an_output_folder_that_the_command_removes_is_made_again(stage, run):
 
 def test_the_summary_explains_a_total_at_exit_above_the_peak(stage, run):
     run('echo; for i in 1 2; do "$0" "keep a 1 100000" </dev/null; done', "-i", 1).wait(20)
-    assert re.search(r"ended earlier left (19\d|20\d)\.\d KiB behind", (stage.folder / "log").read_text())
+    log = (stage.folder / "log").read_text()
+    assert re.search(r"ended earlier left (19\d|20\d)\.\d KiB behind", log)

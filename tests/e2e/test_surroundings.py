@@ -56,10 +56,23 @@ def test_a_stopped_collector_lets_others_pass_descriptors_and_misses_no_process(
 
 
 @needs_root
+def test_a_library_that_is_loaded_and_deleted_keeps_its_exports_without_root(stage):
+    shutil.copy(compile_program("plugin_script.c"), stage.folder / "host")
+    library = shutil.copy(compile_program("named_plugin.c", "-shared", "-fPIC", "-DNAME=alpha"),
+                          stage.folder / "alpha.so")
+    shutil.chown(library, SPARE_USER)
+    execute(stage.heapprof, "run", "-o", "out", "--", "./host", "load", "./alpha.so", "shell",
+            "rm alpha.so", "allocate", 50 << 20, "sleep-ms", 1000, cwd=stage.folder,
+            **as_user(SPARE_USER, SPARE_USER))
+    assert Profile(stage.folder / "out" / "exit.pb.gz").total("allocate") == 50 << 20
+
+
+@needs_root
 def test_a_collector_outlives_an_application_in_its_pid_namespace(stage):
     """As with Docker's --pid container:heapprof."""
-    outer = stage.start("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", stage.heapprof,
-                        "collect", "--socket", stage.socket, "-o", "out", stderr=subprocess.PIPE)
+    outer = stage.start("unshare", "--pid", "--fork", "--kill-child", "--mount-proc",
+                        stage.heapprof, "collect", "--socket", stage.socket, "-o", "out",
+                        stderr=subprocess.PIPE)
     assert "listening" in outer.stderr.readline()
     collector = execute("pgrep", "-P", outer.pid).stdout.strip()
     application = Puppet(stage, ["nsenter", "-t", collector, "--pid", "env", "HEAPPROF_INTERVAL=1",

@@ -18,7 +18,8 @@ def note():
     size, frames, frame = (1 << 20) + len(tracebacks), [], sys._getframe(1)
     while frame is not None:
         code = frame.f_code
-        frames.append([getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno])
+        name = getattr(code, "co_qualname", code.co_name)
+        frames.append([name, code.co_filename, frame.f_lineno])
         frame = frame.f_back
     tracebacks[size] = frames
     return size
