@@ -59,7 +59,7 @@ class CallTree {
   }
 
   /**
-   * The outermost frames with these names.
+   * The outermost frames with these names that hold anything.
    * @param {boolean[]} wanted
    */
   outermost(wanted) {
@@ -67,7 +67,7 @@ class CallTree {
     for (let node = 1; node < this.count; node++) {
       const counted = inside[this.parent(node)];
       inside[node] = counted || Number(wanted[this.nameIndex(node)]);
-      if (inside[node] && !counted) found.push(node);
+      if (inside[node] && !counted && this.bytes[node] > 0) found.push(node);
     }
     return found;
   }

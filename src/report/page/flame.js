@@ -75,8 +75,7 @@ class FlameGraph {
     this.wanted = query === "" ? null
       : names.map((name, i) =>
         `${name} ${functions[i]} ${places[i]}`.toLowerCase().includes(query));
-    this.matches = !this.wanted ? []
-      : this.tree.outermost(this.wanted).filter((node) => bytes[node] > 0);
+    this.matches = this.wanted ? this.tree.outermost(this.wanted) : [];
     const sum = this.matches.reduce((total, node) => total + bytes[node], 0);
     byId("matches").textContent = !this.wanted ? ""
       : `${formatSize(sum)} matched (${formatShare(sum, bytes[0])})` +

@@ -103,12 +103,12 @@ class Page {
     showMemory(report, this.setup.rssParts);
     showProcesses(this.whole.report, hasView, (next) => this.narrow(next));
     showSites(report);
-    const flame = new FlameGraph(this.view);
-    showFindings(report, flame);
     const chart =
       report.timeline && new TimelineChart(report, report.timeline, this.setup.rssParts);
+    if (chart) chart.draw();
+    const flame = new FlameGraph(this.view);
+    showFindings(report, flame);
     this.drawings = chart ? [chart, flame] : [flame];
-    this.drawings.forEach((drawing) => drawing.draw());
     if (flame.search.value !== chosen("search")) flame.search.value = chosen("search");
     flame.search.oninput = () => {
       choose({ search: flame.search.value });

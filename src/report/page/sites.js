@@ -127,11 +127,18 @@ function withDetail(report, site, row) {
   return [row, detail];
 }
 
+// Most keys that are typed into the search change no row.
+/** @type {{report: Report|null, sites: Site[]}} */
+let listed = { report: null, sites: [] };
+
 /** @param {Report} report */
 function showSites(report) {
   const query = chosen("search").trim().toLowerCase();
   const sites = report.sites.filter((site) => query === "" || siteMatches(site, query));
   byId("table-note").textContent = query !== "" ? `${sites.length} of ${report.sites.length} match`
     : report.site_count > sites.length ? `The largest ${sites.length} of ${report.site_count}` : "";
+  if (report === listed.report && sites.length === listed.sites.length &&
+      sites.every((site, i) => site === listed.sites[i])) return;
+  listed = { report, sites };
   showTable("sites", tableColumns(report), sites, (site, row) => withDetail(report, site, row));
 }
