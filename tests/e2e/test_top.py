@@ -1,6 +1,7 @@
 """`heapprof top`, in tmux."""
 
 import os
+import re
 import shlex
 import signal
 
@@ -54,8 +55,9 @@ def test_top(tmp_path, terminal, locale, full_bar):
         terminal.wait_for("Stack of open_session: +", "MiB/s", "  serve  shop.c:")
         terminal.run("send-keys", "g")
         terminal.wait_for("growing", "open_session", row=first_row)
-        above_table = "\n".join(terminal.lines()).partition("VERDICT")[0]
-        assert "growing, in shop" in above_table and "open_session  shop.c:" in above_table
+        wait_until(lambda: re.search(r"growing, in shop.*\n.*open_session  shop.c:",
+                                     "\n".join(terminal.lines()).partition("VERDICT")[0]),
+                   "the finding above the table")
         terminal.run("send-keys", "n")
         terminal.wait_for("cache_insert", row=first_row)
         terminal.run("send-keys", "b", "b")
