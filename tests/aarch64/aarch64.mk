@@ -22,8 +22,8 @@ test-aarch64: all aarch64-programs
 
 else
 
-# Unit tests that need what qemu lacks (seccomp, exec of an aarch64 program) go here.
-NOT_EMULATED :=
+# Unit tests that need what qemu lacks (seccomp, exec of an aarch64 program, pagemap) go here.
+NOT_EMULATED := residency
 EMULATED_TESTS = $(filter-out $(NOT_EMULATED:%=$(BUILD)/tests/unit/%_test),\
   $(filter $(BUILD)/tests/unit/%,$(CMOCKA_TESTS)))
 
