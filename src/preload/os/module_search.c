@@ -96,12 +96,13 @@ static bool is_mapped(const struct module_place *place) {
   const uint32_t magic = ELFMAG0 | ELFMAG1 << 8 | ELFMAG2 << 16 | ELFMAG3 << 24;
   return place->module == loader_state()->r_map || sys_word_is(place->start, magic) ||
          (sys_can_read((uintptr_t)place->module, sizeof *place->module) &&
-          sys_word_is(place->module->l_addr, magic));
+          place->module->l_addr == loader_state()->r_ldbase);
 }
 
 // dlclose unmaps a module before it takes it off the list. Meanwhile another thread may map code
 // of its own there, and call us from it. Acquire: the state must be read before the list is.
 bool module_search(uintptr_t address, struct module_place *place) {
   bool is_unloading = __atomic_load_n(&loader_state()->r_state, __ATOMIC_ACQUIRE) == RT_DELETE;
-  return search(address, place) && (!is_unloading || is_mapped(place));
+  // The second search shows that the header was not that of a module which has come since.
+  return search(address, place) && (!is_unloading || (is_mapped(place) && search(address, place)));
 }
