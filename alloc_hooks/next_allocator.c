@@ -131,10 +131,11 @@ static void find_operators(struct absent_names *absent) {
       continue;
     struct next_operator *form = &next.operators[i];
     bool counts = loaded_elf_symbol(module, "malloc") != NULL;
-    *(counts ? &form->counted : &form->forwarded) = definition_in(module, names[i]);
+    operator_function *definition = definition_in(module, names[i]);
+    *(counts ? &form->counted : &form->forwarded) = definition;
     bool is_new = strncmp(names[i], "_Zn", 3) == 0, is_aligned = strstr(names[i], "align") != NULL;
     if (!counts || !is_new || (!is_aligned && may_jump_to_new(module)))
-      operator_targets[i] = definition_in(module, names[i]);
+      operator_targets[i] = definition;
   }
 }
 

@@ -8,7 +8,7 @@
 #include "src/preload/patch/decode_x86_64.h"
 
 enum { JUMP_SIZE = 5, SHORT_REACH = 128, FUNCTION_ALIGNMENT = 16 };
-enum { NEAR_JUMP = 0xe9, TRAP = 0xcc, BELOW_OR_EQUAL = 6, ZERO = 4, NOT_ZERO = 5 };
+enum { NEAR_JUMP = 0xe9, TRAP = 0xcc, BELOW_OR_EQUAL = 6, NOT_ZERO = 5 };
 
 const size_t STUB_REACH = (size_t)1 << 30;
 
