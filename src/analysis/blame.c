@@ -7,12 +7,19 @@
 // A part of a finding that has this much of its growth stands for it.
 #define MOST 0.75
 
+// A shorter rest is a pause between requests, or the program's exit.
+static bool idles_after(const struct period *period, int end) {
+  double busy = axis_seconds(&period->axis, end) - axis_seconds(&period->axis, 0);
+  double rest = axis_seconds(&period->axis, period->last) - axis_seconds(&period->axis, end);
+  return rest >= fmin(fmax(busy / 8, 1), 60);
+}
+
 struct finding finding_of_growth(const struct period *period, const struct growth *growth,
                                  struct change change) {
   const struct axis *axis = &period->axis;
   struct finding finding = {.from = axis_seconds(axis, growth->from),
                             .until = axis_seconds(axis, growth->end),
-                            .went_idle = growth->end < period->last};
+                            .went_idle = idles_after(period, growth->end)};
   double seconds = axis_seconds(axis, growth->until) - finding.from;
   // Survivors are known only once they have aged, but were born at that rate up to the end.
   double scale = (finding.until - finding.from) / seconds, moved = change.gained + change.lost;

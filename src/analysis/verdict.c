@@ -88,11 +88,25 @@ static void mark_growing(const struct analysis *analysis, const struct finding *
   }
 }
 
+// The answer doubts these rows, so their sites must not be cleared.
+static void mark_suspect(const struct analysis *analysis, struct call_site *const *site_of_row) {
+  const struct finding *suspect = &analysis->findings.suspect;
+  ARRAY_EACH(grown, suspect->rows) {
+    struct call_site *site = site_of_row[grown->row - analysis->recording->rows.items];
+    if (site != NULL && grown->bytes > 0 && site->judgement.verdict != UNKNOWN) {
+      site->judgement.verdict = UNKNOWN;
+      site->judgement.doubt = analysis->findings.doubt;
+    }
+  }
+}
+
 void verdicts_give(struct analysis *analysis, struct call_site *const *site_of_row) {
   ARRAY_EACH(site, analysis->sites)
     (*site)->judgement = analysis->recording->has_timeline
                              ? describe(analysis, *site)
                              : (struct judgement){.doubt = DOUBT_NO_TIMELINE};
+  if (analysis->findings.answer == ANSWER_UNKNOWN)
+    mark_suspect(analysis, site_of_row);
   ARRAY_EACH(finding, analysis->findings.list)
     mark_growing(analysis, finding, site_of_row);
 }

@@ -77,9 +77,10 @@ def test_redis(tmp_path, limit, verdict):
     server = ["redis-server", "--port", 0, "--unixsocket", socket, "--save", "", *limit]
     with running(tmp_path / "out", *server) as run:
         wait_until(socket.exists, "redis")
-        for _ in range(30):
-            execute("redis-benchmark", "-s", socket, "-t", "set", "-r", 10 ** 9, "-n", 5000,
-                    "-d", 1000, "-c", 1, "-P", 50)
+        # Runs of redis-benchmark can share a seed, so each round has keys of its own.
+        for turn in range(30):
+            execute("redis-benchmark", "-s", socket, "-r", 10 ** 9, "-n", 5000, "-c", 1, "-P", 50,
+                    "set", f"{turn}:__rand_int__", "x" * 1000)
             with pytest.raises(subprocess.TimeoutExpired):
                 run.wait(0.1)
         execute("redis-cli", "-s", socket, "shutdown", "nosave")
