@@ -75,6 +75,15 @@ def test_search_in_each_measure(page):
         assert page.find("#matches").text.startswith("512.0 MiB matched")
 
 
+def test_clearing_the_search_restores_the_picture(page):
+    page.open(leaky_shop())
+    whole = page.picture()
+    page.find("#search").send_keys("cache_")
+    assert page.picture() != whole
+    page.find("#search").send_keys(Keys.BACKSPACE * 6)
+    assert page.picture() == whole
+
+
 def test_the_table_sorts_and_opens(page):
     page.open(leaky_shop())
 
@@ -130,10 +139,18 @@ def test_a_card_leads_to_its_stack_and_frame_and_a_link_keeps_that(page):
     assert re.match(r"serve shop.c:\d+", page.texts(".finding .callers li")[0])
     page.find(".finding").click()
     page.find("#search").send_keys("shop.c")
+    wait_until(lambda: "search=shop.c" in page.browser.current_url, "the search in the address")
     page.visit(page.browser.current_url)
     assert page.find("#finding-detail .blamed").text.startswith("open_session")
     assert page.find("#flame-detail code").text.startswith("open_session")
     assert page.find("#search").get_property("value") == "shop.c"
+
+
+def test_an_edited_address_changes_the_view(page):
+    page.open(leaky_shop())
+    page.script("location.hash = 'search=cache_'")
+    wait_until(lambda: len(page.texts("#sites td.name")) == 1, "the table to be filtered")
+    assert page.find("#search").get_property("value") == "cache_"
 
 
 def test_a_mapping_has_its_curve_over_the_parts_of_rss(page):

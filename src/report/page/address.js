@@ -2,19 +2,38 @@
 
 /** @typedef {"pid"|"finding"|"chart"|"measure"|"zoom"|"search"} Choice */
 
-/** @param {Choice} name */
-function chosen(name) {
-  return new URLSearchParams(location.hash.slice(1)).get(name) || "";
+// Changing the address is slow, and browsers limit its rate, so it waits for a pause in typing.
+const TYPING_DELAY_MS = 200;
+
+let choices = new URLSearchParams();
+let addressTimer = 0;
+
+function readAddress() {
+  clearTimeout(addressTimer);
+  choices = new URLSearchParams(location.hash.slice(1));
 }
 
-/** @param {Partial<Record<Choice, string>>} choices an empty one is the default */
-function choose(choices) {
-  const all = new URLSearchParams(location.hash.slice(1));
-  for (const [name, value] of Object.entries(choices)) {
-    if (value) all.set(name, value);
-    else all.delete(name);
+function writeAddress() {
+  if (`${choices}` !== location.hash.slice(1)) history.replaceState(null, "", `#${choices}`);
+}
+
+/** @param {Choice} name */
+function chosen(name) {
+  return choices.get(name) || "";
+}
+
+/**
+ * @param {Partial<Record<Choice, string>>} changes an empty one is the default
+ * @param {number} delayMs how long the address may lag; `chosen` never does
+ */
+function choose(changes, delayMs = 0) {
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) choices.set(name, value);
+    else choices.delete(name);
   }
-  if (`${all}` !== location.hash.slice(1)) history.replaceState(null, "", `#${all}`);
+  clearTimeout(addressTimer);
+  if (delayMs > 0) addressTimer = setTimeout(writeAddress, delayMs);
+  else writeAddress();
 }
 
 /**

@@ -59,17 +59,32 @@ class CallTree {
   }
 
   /**
-   * The outermost frames with these names that hold anything.
+   * The outermost frames with these names that hold anything. This runs for each key typed into
+   * the search, so it visits nothing below a match.
    * @param {boolean[]} wanted
    */
   outermost(wanted) {
-    const inside = new Uint8Array(this.count), found = [];
-    for (let node = 1; node < this.count; node++) {
-      const counted = inside[this.parent(node)];
-      inside[node] = counted || Number(wanted[this.nameIndex(node)]);
-      if (inside[node] && !counted && this.bytes[node] > 0) found.push(node);
+    const found = [], pending = wanted.includes(true) ? [0] : [];
+    for (let node = pending.pop(); node !== undefined; node = pending.pop()) {
+      for (let child = this.firstChild[node]; child !== 0; child = this.nextSibling[child]) {
+        if (!wanted[this.nameIndex(child)]) pending.push(child);
+        else if (this.bytes[child] > 0) found.push(child);
+      }
     }
     return found;
+  }
+
+  /**
+   * For each measure, whether frames with these names hold anything in it.
+   * @param {boolean[]} wanted
+   */
+  measuresWith(wanted) {
+    if (!wanted.includes(true)) return this.source.own.map(() => false);
+    const inside = new Uint8Array(this.count);
+    for (let node = 1; node < this.count; node++) {
+      inside[node] = inside[this.parent(node)] || Number(wanted[this.nameIndex(node)]);
+    }
+    return this.source.own.map((own) => own.some((node, i) => i % 3 === 0 && inside[node]));
   }
 
   /** For each node, a hash of the names on its path. */

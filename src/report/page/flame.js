@@ -11,6 +11,7 @@ class FlameGraph {
   constructor({ tree, report }) {
     this.tree = new CallTree(tree);
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
+    this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
     this.growing = new Set(report.sites.filter((site) => site.verdict === "growing")
       .map((site) => site.function).concat(report.findings.map((each) => each.full_name || "")));
@@ -49,7 +50,8 @@ class FlameGraph {
       this.zoomed = this.tree.parent(this.zoomed);
     }
     this.selected = this.zoomed;
-    this.find();
+    this.match();
+    this.draw();
   }
 
   /**
@@ -58,18 +60,20 @@ class FlameGraph {
    * @param {boolean[]} wanted
    */
   elsewhere(query, wanted) {
-    const { own, folded } = this.tree.source, inside = new Uint8Array(this.tree.count);
-    for (let node = 1; node < this.tree.count; node++) {
-      inside[node] = inside[this.tree.parent(node)] || Number(wanted[this.tree.nameIndex(node)]);
-    }
-    const views = MEASURE_TITLES.filter((_, measure) =>
-      own[measure].some((node, i) => i % 3 === 0 && inside[node]));
+    const found = this.tree.measuresWith(wanted);
+    const views = MEASURE_TITLES.filter((_, measure) => found[measure]);
     if (views.length > 0) return `; found under ${views.join(" and ")}`;
-    return folded.some((name) => name.toLowerCase().includes(query))
+    return this.tree.source.folded.some((name) => name.toLowerCase().includes(query))
       ? "; found in folded frames, which the table's stacks show" : "";
   }
 
+  // A search changes only colours, so the layout stays.
   find() {
+    this.match();
+    this.paint();
+  }
+
+  match() {
     const query = chosen("search").trim().toLowerCase();
     const { names, functions, places } = this.tree.source, { bytes } = this.tree;
     this.wanted = query === "" ? null
@@ -80,11 +84,10 @@ class FlameGraph {
     byId("matches").textContent = !this.wanted ? ""
       : `${formatSize(sum)} matched (${formatShare(sum, bytes[0])})` +
         (sum === 0 ? this.elsewhere(query, this.wanted) : "");
-    this.draw();
   }
 
   goToNextMatch() {
-    const order = this.matches.sort((a, b) => this.tree.bytes[b] - this.tree.bytes[a]);
+    const order = this.matches.sort((a, b) => this.tree.bytes[b] - this.tree.bytes[a] || a - b);
     if (order.length > 0) this.zoom(order[(order.indexOf(this.zoomed) + 1) % order.length]);
   }
 
@@ -127,7 +130,7 @@ class FlameGraph {
       return;
     }
     this.selected = next;
-    this.draw();
+    this.paint();
     this.scrollTo(next);
   }
 
@@ -191,9 +194,17 @@ class FlameGraph {
     this.canvas.width = width * ratio;
     this.canvas.height = height * ratio;
     this.canvas.style.height = `${height}px`;
-    const pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
-    pen.scale(ratio, ratio);
-    pen.font = "12px ui-monospace, SFMono-Regular, Menlo, Consolas, monospace";
+    this.pen.scale(ratio, ratio);
+    this.pen.font = "12px ui-monospace, SFMono-Regular, Menlo, Consolas, monospace";
+    this.paint();
+  }
+
+  paint() {
+    const { pen } = this;
+    pen.save();
+    pen.resetTransform();
+    pen.clearRect(0, 0, this.canvas.width, this.canvas.height);
+    pen.restore();
     const letter = pen.measureText("m").width, style = getComputedStyle(this.canvas);
     /** @type {Record<string, string>} */
     const known = {};

@@ -111,7 +111,7 @@ class Page {
     this.drawings = chart ? [chart, flame] : [flame];
     if (flame.search.value !== chosen("search")) flame.search.value = chosen("search");
     flame.search.oninput = () => {
-      choose({ search: flame.search.value });
+      choose({ search: flame.search.value }, TYPING_DELAY_MS);
       flame.find();
       showSites(report);
     };
@@ -121,6 +121,7 @@ class Page {
 function start() {
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
   setTheme(prefersDark.matches);
+  readAddress();
   const page = new Page(readJson(document, "setup"));
   page.show();
   if (page.setup.isLive && location.protocol !== "file:") {
@@ -140,7 +141,10 @@ function start() {
     redraw();
   };
   window.onresize = redraw;
-  window.onhashchange = () => page.show();
+  window.onhashchange = () => {
+    readAddress();
+    page.show();
+  };
   prefersDark.onchange = (event) => switchTheme(event.matches);
   byId("widen").onclick = () => page.narrow("");
   byId("theme").onclick = () => switchTheme(document.documentElement.dataset.theme !== "dark");
