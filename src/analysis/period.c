@@ -50,8 +50,9 @@ static int start_of_idling(const struct activity *sums, int first, int last) {
     if (sums->allocated[point] - mean * point > sums->allocated[knee] - mean * knee)
       knee = point;
   double quiet = pace(sums->allocated, first, knee) / 10;
-  bool idles = pace(sums->allocated, knee, last) < quiet &&
-               pace(sums->freed, knee, last) <= fmax(pace(sums->freed, first, knee), quiet) / 10;
+  int rest = knee + 1 < last ? knee + 1 : knee; // the work may have ended within a tick
+  bool idles = pace(sums->allocated, rest, last) < quiet &&
+               pace(sums->freed, rest, last) <= fmax(pace(sums->freed, first, knee), quiet) / 10;
   return idles ? knee : last;
 }
 
