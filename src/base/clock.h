@@ -21,7 +21,8 @@ static inline uint64_t clock_wall(void) {
   return clock_read(CLOCK_REALTIME);
 }
 
-// Whether `*due` has come. If so it moves on by a period, and turns that were missed are skipped.
+// A periodic timer: returns whether `*due` has passed, and if so advances it to the next period
+// after `now`. Missed periods are skipped.
 static inline bool clock_take_turn(uint64_t *due, uint64_t period, uint64_t now) {
   if (now < *due)
     return false;

@@ -6,8 +6,8 @@
 
 enum if_exists { KEEP_EXISTING, REPLACE_EXISTING };
 
-// Gives `path`, relative to the open folder or AT_FDCWD, all of `data`, or leaves it as it was:
-// a full disk or a kill never leaves part of a file. KEEP_EXISTING fails with -EEXIST.
+// Atomically writes `data` to `path`, which is relative to `folder` (a descriptor or AT_FDCWD): a
+// full disk or a kill never leaves part of a file. KEEP_EXISTING fails with -EEXIST.
 int file_save(int folder, const char *path, const void *data, size_t size, enum if_exists existing);
 
 // Reads a file, or fails with -EFBIG past `limit` bytes. `*data` ends with an extra NUL, and the
@@ -19,7 +19,7 @@ char *file_text(int folder, const char *path, size_t limit);
 
 int write_all(int fd, const void *data, size_t size);
 
-// Closes `*fd` unless it is negative, and makes it so.
+// Closes `*fd` unless it is negative, and sets it to -1.
 void descriptor_close(int *fd);
 
 #endif

@@ -16,8 +16,8 @@ struct credentials {
 };
 
 struct host_identity {
-  pid_t pid;           // as the collector sees it; 0 if it cannot
-  pid_t own_pid;       // as the host sees it
+  pid_t pid;           // in the collector's pid namespace; 0 if it is not visible there
+  pid_t own_pid;       // in the host's own pid namespace
   uint64_t start_time; // CLOCK_MONOTONIC, of its exec or fork
   struct credentials reader;
   uint64_t exec_time;   // of its exec, or of the last one before it was forked

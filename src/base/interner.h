@@ -1,5 +1,5 @@
-// One copy of each string, known by its address or by a dense id. For one thread at a time, though
-// any thread may read a string that it was given.
+// Keeps one copy of each string, identified by its address or by a dense id. For one thread at a
+// time, though any thread may read a string that it was given.
 #ifndef BASE_INTERNER_H
 #define BASE_INTERNER_H
 

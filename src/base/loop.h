@@ -33,7 +33,8 @@ void loop_close(struct loop *loop, struct watcher *watcher);
 
 void loop_dispatch(struct loop *loop, int timeout_milliseconds);
 
-// For input that tells of hosts coming, speaking and going. Both kinds of dispatch call it.
+// For descriptors that report hosts connecting, sending or exiting. Both loop_dispatch and
+// loop_dispatch_urgent handle these.
 bool loop_watch_urgent(struct loop *loop, struct watcher *watcher, int fd,
                        void (*ready)(struct watcher *));
 

@@ -9,7 +9,7 @@ struct page_range {
   bool is_shared;      // MAP_SHARED. In any other range, only anonymous pages count
   uint32_t tag;        // the caller's
   int64_t resident;    // bytes in RAM or swapped out
-  int64_t forked;      // of those, the bytes that another process has too, if that was asked for
+  int64_t forked;      // of those, the bytes shared with another process, if they were counted
 };
 
 #endif

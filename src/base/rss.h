@@ -4,7 +4,7 @@
 
 #include "src/common/basics.h"
 
-// In bytes, but for `threads`.
+// In bytes, except `threads`.
 struct rss {
   int64_t anonymous, files, shared, swapped, highest;
   int64_t stack_size; // of the main thread's addresses, which need not be resident

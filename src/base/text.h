@@ -4,7 +4,7 @@
 
 #include "src/common/basics.h"
 
-// A copy, which the caller frees, that is valid UTF-8 and cannot steer a terminal: control
+// A copy, which the caller frees, that is valid UTF-8 and safe to print to a terminal: control
 // characters, direction overrides and stray bytes become \xNN. Cleaning twice changes nothing more.
 char *text_clean(const char *raw);
 

@@ -4,18 +4,18 @@
 
 #include "src/common/basics.h"
 
-// All zeros has never been crossed.
+// All zeros is a threshold that has never been crossed.
 struct threshold {
   bool is_above;
-  uint64_t calm, calm_until;
+  uint64_t cooldown, cooldown_until;
 };
 
 // True when `level` has risen to `height`. To count again it must first fall below 90% of that, and
-// a level that keeps swinging waits twice as long each time.
+// the cooldown between crossings doubles while the level keeps oscillating.
 bool threshold_is_crossed(struct threshold *threshold, uint64_t height, uint64_t level,
                           uint64_t now);
 
-// A level below this is as good as none, so it need not be known exactly.
+// All levels below this have the same effect, so callers need not measure them exactly.
 static inline uint64_t threshold_floor(uint64_t height) {
   return height - height / 10;
 }

@@ -8,7 +8,8 @@
 #include "src/base/memory.h"
 #include "src/base/text.h"
 
-// Waits are counted, not timed, so that a stop of the whole process is not taken for a stuck job.
+// Waits are counted, not timed, so that suspending the whole process is not mistaken for a stuck
+// job.
 #define ONE_WAIT (100 * MILLISECOND)
 enum { WAITS_UNTIL_STUCK = 20 };
 
@@ -23,7 +24,7 @@ struct worker {
   pthread_mutex_t mutex; // guards the rest
   pthread_cond_t has_work, has_run;
   uint64_t submitted, run;
-  int vain_waits; // since a job last ended
+  int timed_out_waits; // since a job last ended
   struct job_queue waiting, finished;
   bool stopping;
 };
@@ -55,7 +56,7 @@ static void *work(void *argument) {
     job->run(job);
     pthread_mutex_lock(&worker->mutex);
     worker->run++;
-    worker->vain_waits = 0;
+    worker->timed_out_waits = 0;
     pthread_cond_broadcast(&worker->has_run);
     if (has_last_step) {
       push(&worker->finished, job);
@@ -124,11 +125,11 @@ void worker_submit(struct worker *worker, struct job *job) {
 bool worker_catch_up(struct worker *worker) {
   pthread_mutex_lock(&worker->mutex);
   uint64_t wanted = worker->submitted;
-  while (worker->run < wanted && worker->vain_waits < WAITS_UNTIL_STUCK) {
+  while (worker->run < wanted && worker->timed_out_waits < WAITS_UNTIL_STUCK) {
     uint64_t until = clock_wall() + ONE_WAIT, before = worker->run;
     struct timespec deadline = {(time_t)(until / SECOND), (long)(until % SECOND)};
     pthread_cond_timedwait(&worker->has_run, &worker->mutex, &deadline);
-    worker->vain_waits += worker->run == before;
+    worker->timed_out_waits += worker->run == before;
   }
   bool has_caught_up = worker->run >= wanted;
   pthread_mutex_unlock(&worker->mutex);

@@ -4,7 +4,8 @@
 
 #include "src/base/loop.h"
 
-// Embedded in its owner. Jobs run one at a time, in order. The last step may free the job.
+// Embedded in its owner. Jobs run one at a time, in order. `done` may free the job; if there is
+// none, `run` may.
 struct job {
   void (*run)(struct job *job);  // on the worker's thread
   void (*done)(struct job *job); // afterwards, on the loop's thread; may be NULL
@@ -13,10 +14,10 @@ struct job {
 
 struct worker;
 
-// NULL if there is no thread or descriptor to be had.
+// NULL if a thread or descriptor cannot be created.
 struct worker *worker_start(struct loop *loop);
 
-// For jobs that have no `done`. Ends the program with a message if there is no thread to be had.
+// For jobs that have no `done`. Ends the program with a message if the thread cannot be created.
 struct worker *worker_start_without_loop(void);
 
 struct loop *worker_loop(const struct worker *worker);

@@ -1,6 +1,6 @@
-// How `heapprof attach` directs the library in a running process: it borrows a thread there, and
-// has it call the library's export of this name. A process may have the library of an earlier
-// release, so a change to the request or to struct patch needs a new name.
+// How `heapprof attach` directs the library in a running process: it stops a thread there with
+// ptrace, and makes it call the library's export of this name. A process may have the library of an
+// earlier release, so a change to the request or to struct patch needs a new name.
 #ifndef COMMON_ATTACH_REQUEST_H
 #define COMMON_ATTACH_REQUEST_H
 
@@ -37,8 +37,9 @@ struct attach_request {
   uint32_t hello_flags;
   int32_t far_end; // of the pair
   uint32_t patch_count;
-  uint64_t patches; // the address of those that are still to be written
-  // Each thread's sampler, from its thread pointer. Once zeroed, it begins with the new settings.
+  uint64_t patches; // the address of an array of struct patch, for `heapprof attach` to write
+  // The offset of each thread's sampler from its thread pointer. Zeroing a sampler restarts it with
+  // the new settings.
   int32_t sampler_offset;
   uint32_t sampler_size;
 };

@@ -1,4 +1,4 @@
-// Small macros that both halves use.
+// Small macros that both the library and the collector use.
 #ifndef COMMON_BASICS_H
 #define COMMON_BASICS_H
 

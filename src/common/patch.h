@@ -9,7 +9,7 @@ enum { PATCH_MAX_SIZE = 5, MOST_PATCHES = 192 };
 
 struct patch {
   uint64_t address;
-  // Where a thread that stands at `address + i` must go on; 0 if no instruction begins there.
+  // Where a thread that is stopped at `address + i` must resume; 0 if no instruction begins there.
   uint64_t moved_to[PATCH_MAX_SIZE];
   uint8_t size;
   bool only_frees; // these are written first and removed last, so that no free goes unseen

@@ -83,8 +83,8 @@ bool host_memory_is_its_own(const struct host *host) {
 }
 
 uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round) {
-  // The loop has not yet had a chance to say so, and a dead newcomer must not seem to overlap the
-  // next.
+  // The event loop has not polled a new host's pidfd yet. Check it now, or a host that is already
+  // dead would seem to overlap the processes that ran after it.
   if (!host->has_had_round && host->process->identity.pid != 0 && has_died(host)) {
     host->came_dead = true;
     if (host->pidfd.fd >= 0)
@@ -113,8 +113,8 @@ bool host_next_time(struct host *host, uint64_t now, uint64_t *time) {
                          : max_u64(host->process->clock, host->end_time);
   if (record == NULL)
     return is_at_end(host);
-  // What others did before a later record may not have been seen yet. A time that is still to come
-  // is from another clock, and no reason to wait.
+  // A record later than `now` waits for the next round, as other hosts' earlier records may be
+  // unread. One in the future was stamped by another clock, so waiting would not help.
   if (*time <= now || *time > clock_now())
     return true;
   host->reader.is_behind |= host->process->blind.out_of_date; // the record may begin the replay
@@ -142,7 +142,7 @@ static void end(struct host *host, uint64_t now) {
     process->exec = atomic_load_explicit(&host->reader.outbox->in_exec, memory_order_relaxed);
   if (host->fate == PROCESS_ENDED && !process->exited_normally && process->wait_status < 0)
     process->wait_status = probe_wait_status(host->pidfd.fd, process->identity.pid);
-  // A dropped host's frees go unseen from now on, so to keep its heap would be to invent a leak.
+  // A dropped host's frees go unseen from now on, so keeping its heap would show a false leak.
   process->blind.dropped = host->reader.problem;
   heap_end_process(process, process->blind.dropped != NULL ? PROCESS_REPLACED : host->fate, now);
 }

@@ -12,7 +12,7 @@ struct host {
   enum process_state fate; // takes effect once the stream has been read to its end
   uint64_t end_time;       // the best guess at when, for ordering among other hosts' events
   bool has_had_round, came_dead;
-  uint64_t visit_at; // when it takes part in a round even if it is quiet
+  uint64_t visit_at; // from then on it is included in a round even if it has sent nothing
   uint64_t check_at, check_delay, measure_at;
 };
 
@@ -23,7 +23,7 @@ void host_free(struct host *host);
 // Whether the host has begun an exec that has not failed.
 bool host_is_in_exec(const struct host *host);
 
-// Looks for an end that no descriptor reports, when that is due.
+// Polls, with back-off, for an exec or exit that no descriptor reports.
 void host_check(struct host *host, uint64_t now);
 
 // Whether /proc shows this image's memory, as far as is known.
@@ -39,7 +39,7 @@ bool host_next_time(struct host *host, uint64_t now, uint64_t *time);
 // Takes every step up to `time`, but at least one. Afterwards the process may have ended.
 void host_advance(struct host *host, uint64_t time, uint64_t now);
 
-// Copies what the outbox says of losses to the process.
+// Copies the outbox's counts of lost events into `host->process`.
 void host_note_losses(struct host *host);
 
 #endif

@@ -3,7 +3,7 @@
 #include "src/base/clock.h"
 #include "src/linux/process_probe.h"
 
-// A process that has gone before we could look started no longer ago than this.
+// A process that exited before we could read its clock offset is assumed to be younger than this.
 #define JUST_NOW (5 * SECOND)
 
 static bool has_just_started(const struct wire_hello *hello, int64_t offset, uint64_t now) {

@@ -12,7 +12,7 @@
 // that was not 0, for a host that cannot be asked: it has already gone, or is hidden.
 int64_t host_clock_offset(pid_t pid, const struct wire_hello *hello, int64_t *latest);
 
-// 0 stands for no time, and stays.
+// 0 means "no time", and is not converted.
 static inline uint64_t from_host_clock(uint64_t time, int64_t offset) {
   if (time == 0)
     return 0;

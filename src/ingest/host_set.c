@@ -14,8 +14,8 @@
 // In milliseconds. A host without a socket cannot wake us, so its outbox is polled more often.
 enum { IDLE_SLEEP = 20, SOCKETLESS_SLEEP = 5, ACTIVE_SOCKETLESS_SLEEP = 1 };
 
-// Among more than a few hosts, one with nothing to say is left out of most rounds, so that a round
-// costs little more than its events. Its timers then run this much late.
+// With more than FEW_HOSTS, most rounds skip a host that has sent nothing, so that a round costs
+// little more than its events. Its timers then run this much late.
 enum { FEW_HOSTS = 32 };
 #define QUIET_VISIT_PERIOD (100 * MILLISECOND)
 
@@ -33,7 +33,7 @@ struct host *host_set_find(const struct host_set *set, const struct process *pro
 static bool is_exec(const struct host_set *set, const struct process *earlier,
                     const struct process *later) {
   const struct host *host = host_set_find(set, earlier);
-  if (earlier->image == later->image) // we took a reconnection for an exec
+  if (earlier->image == later->image) // a reconnection that was mistaken for an exec
     return true;
   if (later->forked || earlier->identity.pid != later->identity.pid)
     return false;
@@ -48,7 +48,7 @@ static bool is_exec(const struct host_set *set, const struct process *earlier,
          (!earlier->exited_normally && earlier->end_time >= later->identity.start_time);
 }
 
-// Hellos come by different ways, so the later image's may be the first to be read.
+// Hellos arrive on different sockets, so the later image's may be read first.
 static void link_images(struct host_set *set, struct process *known, struct process *added) {
   bool in_order = known->identity.start_time <= added->identity.start_time;
   struct process *earlier = in_order ? known : added, *later = in_order ? added : known;
@@ -62,8 +62,8 @@ static void link_images(struct host_set *set, struct process *known, struct proc
     heap_end_process(earlier, PROCESS_REPLACED, clock_now());
 }
 
-// The latest image of the process that says hello, if we know one. Processes in namespaces that we
-// cannot see go by their own pids, which others may have too.
+// The latest image of the process that sent `hello`, if we know one. Processes in namespaces that
+// we cannot see go by their own pids, which others may have too.
 static struct process *find_known(const struct host_set *set, const struct wire_hello *hello,
                                   pid_t pid, uint64_t pid_inode) {
   struct process *latest = heap_find_pid(set->heap, pid != 0 ? pid : hello->pid), *same = NULL;
@@ -85,7 +85,8 @@ static bool may_sit_out(const struct host_set *set, struct host *host, uint64_t 
          stream_reader_is_quiet(&host->reader, now);
 }
 
-// A shell ends with _exit, which leaves no time. It has waited for those that ended just before.
+// A shell ends with _exit, which records no exit time. It will have waited for its children, so
+// order the command's end after the other ends in this round.
 static void end_command_last(struct host_set *set) {
   uint64_t latest = 0;
   ARRAY_EACH(host, set->active)
@@ -118,9 +119,11 @@ static void begin_round(struct host_set *set, uint64_t now) {
 
 static void apply_in_time_order(struct host_set *set, uint64_t now);
 
-// The replay on a host's next connection will not tell of blocks that came and went on this one.
+// The replay on a host's next connection omits blocks that were already freed, so first read the
+// rest of this one.
 static void read_before_reconnection(struct host_set *set, struct host *host) {
-  // What looked like an exec was none. If it has died since, the next round will find that again.
+  // What looked like an exec was a reconnection. If it has died since, the next round will find
+  // that again.
   if (!host->process->has_successor)
     host->fate = PROCESS_RUNNING;
   uint64_t now = clock_now();

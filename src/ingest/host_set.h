@@ -12,7 +12,7 @@ struct host_step {
   struct host *host;
 };
 
-// A process that has called exec, and whose next image may yet say hello.
+// A process that has called exec, and whose next image may still connect.
 struct awaited_process {
   pid_t pid;
   uint64_t deadline;
@@ -30,7 +30,7 @@ struct host_set {
   ARRAY(struct host_step) queue; // a binary heap, during a round
   uint64_t previous_round, polled_until;
   int64_t latest_clock_offset;
-  bool is_pressed; // an outbox was filling up in the last round
+  bool is_pressed; // the last round saw an outbox filling up or a host ending, so do not sleep
   bool has_socketless;
 };
 
@@ -41,7 +41,8 @@ void host_set_add(struct host_set *set, const struct wire_hello *hello, const st
 // NULL once the process has ended.
 struct host *host_set_find(const struct host_set *set, const struct process *process);
 
-// Applies all that hosts had written when it was called, and nothing later. Not for a watcher.
+// Applies all that hosts had written when it was called, and nothing later. It dispatches the loop,
+// so do not call it from a watcher's callback.
 void host_set_drain(struct host_set *set);
 
 // How long the collector may sleep, in milliseconds, if no descriptor wakes it.

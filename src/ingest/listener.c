@@ -15,7 +15,7 @@
 #include "src/ingest/records.h"
 #include "src/linux/process_probe.h"
 
-#define TIME_TO_SPEAK (5 * SECOND)
+#define FIRST_BYTES_TIMEOUT (5 * SECOND)
 
 enum { ACCEPTS_AT_ONCE = 1024, MOST_ATTACHED = 2, FDS_PER_HOST = 3, OWN_FDS = 16 };
 
@@ -24,7 +24,7 @@ struct attachments {
   size_t count;
 };
 
-// A connection that has not yet said what it is.
+// A connection that is not yet known to be a host or a client.
 struct pending_connection {
   struct listener *listener;
   struct watcher socket;
@@ -36,8 +36,8 @@ struct pending_connection {
   struct attachments attached;
 };
 
-// Whoever holds the other end descends by fork from an admitted host, and comes in as that host's
-// user, whatever it has become since.
+// Whoever holds the other end descends by fork from an admitted host, and is admitted with that
+// host's credentials (`founder`), even if it has since changed user.
 struct fork_socket {
   struct listener *listener;
   struct watcher socket;
@@ -116,7 +116,7 @@ static void add_connection(struct listener *listener, int fd, const struct crede
   connection->peer = peer;
   connection->admitted = is_invited || access_admits(listener->policy, &peer.credentials);
   connection->came_by_fork = founder != NULL;
-  connection->deadline = clock_now() + TIME_TO_SPEAK;
+  connection->deadline = clock_now() + FIRST_BYTES_TIMEOUT;
   ARRAY_ADD(listener->pending, connection);
   if (loop_watch_urgent(listener->loop, &connection->socket, fd, on_connection_ready))
     on_connection_ready(&connection->socket);
@@ -226,7 +226,7 @@ static void on_listener_ready(struct watcher *watcher) {
     int fd = accept4(watcher->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
       add_connection(listener, fd, NULL, false);
-      // The kernel does not tell of those that it has turned away meanwhile.
+      // The backlog may have been full, and the kernel does not report the connections it refused.
       if (++listener->accepted_in_a_row == listener->queue_size)
         refuse(listener, "came when the collector's queue was full, and may stand for many");
       continue;
@@ -268,7 +268,7 @@ static void hang_up_on_silent(struct listener *listener, uint64_t now) {
     struct pending_connection *connection = listener->pending.items[i];
     if (connection->socket.fd < 0 || (now < connection->deadline && silent <= most_silent))
       continue;
-    on_connection_ready(&connection->socket); // it may have spoken while the collector was stopped
+    on_connection_ready(&connection->socket); // data may have come while we were suspended
     loop_close(listener->loop, &connection->socket);
     silent--;
   }

@@ -1,5 +1,6 @@
-// Lets connections in: accepts them on the socket and through fork sockets, reads their first
-// bytes, checks who they are, and hands them on as hosts or as clients.
+// Accepts connections, on the listening socket and through fork sockets (which forked children
+// inherit). Reads their first bytes, checks their credentials, and hands them on as hosts or as
+// clients.
 #ifndef INGEST_LISTENER_H
 #define INGEST_LISTENER_H
 
@@ -18,7 +19,7 @@ struct listener {
 
   struct watcher socket;
   size_t queue_size, accepted_in_a_row; // of connections that wait to be accepted
-  int spare_fd; // given up for a moment, to turn a connection away when there is no other
+  int spare_fd; // closed briefly when descriptors run out, to accept and refuse a connection
   ARRAY(struct pending_connection *) pending;
   ARRAY(struct fork_socket *) fork_sockets;
   bool has_closed_fork_socket; // since it was last tidied
@@ -29,10 +30,11 @@ struct listener {
 bool listener_open(struct listener *listener, int socket);
 void listener_close(struct listener *listener);
 
-// Takes over the stream of a host of any user, which the collector has fetched by itself.
+// Takes over a host's socket that `heapprof attach` obtained, and admits it whatever its user.
 void listener_invite(struct listener *listener, int socket);
 
-// Forgets connections that have been handed on, and hangs up on those that are slow to speak.
+// Forgets connections that have been handed on, and closes those that are slow to send their first
+// bytes.
 void listener_tidy(struct listener *listener, uint64_t now);
 
 // Whether a process may be about to become a host.

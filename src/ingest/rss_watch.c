@@ -12,10 +12,11 @@
 
 #define SHORTEST_DELAY (20 * MILLISECOND)
 #define LONGEST_DELAY (500 * MILLISECOND)
-#define SAVINGS (5 * SECOND) // so that one costly reading does not hold up the others
+#define MOST_CREDIT (5 * SECOND) // unused CPU share is saved up, to absorb one costly reading
 
-// A reading is followed by this many times its CPU time without one: of that process, and of any.
-enum { REST_OF_PROCESS = 100, REST_OF_ALL = 80 };
+// After a reading, wait this many times its CPU time: before reading the same process again, and
+// before reading any process.
+enum { PROCESS_PAUSE_PER_COST = 100, OVERALL_PAUSE_PER_COST = 80 };
 
 enum { PROCESSES_PER_JOB = 16 };
 
@@ -104,7 +105,7 @@ static void free_job(struct rss_watch *watch) {
 static void apply_job(struct host_set *set, uint64_t now) {
   struct rss_watch *watch = &set->rss_watch;
   struct survey_job *job = watch->job;
-  watch->paid_until = max_u64(watch->paid_until, now - min_u64(now, SAVINGS));
+  watch->paused_until = max_u64(watch->paused_until, now - min_u64(now, MOST_CREDIT));
   for (struct surveyed_process *each = job->processes; each < job->processes + job->count; each++) {
     struct host *host = host_of_image(set, each->image);
     if (host != NULL && host_memory_is_its_own(host)) {
@@ -112,14 +113,14 @@ static void apply_job(struct host_set *set, uint64_t now) {
       bool is_sound = survey_apply(&each->survey, host->process);
       each->cost += cpu_time() - start;
       host->measure_at = now + max_u64(is_sound ? usual_delay(host->process, now) : 0,
-                                       each->cost * REST_OF_PROCESS);
+                                       each->cost * PROCESS_PAUSE_PER_COST);
     }
-    watch->paid_until += each->cost * REST_OF_ALL;
+    watch->paused_until += each->cost * OVERALL_PAUSE_PER_COST;
   }
   free_job(watch);
 }
 
-// In turn, so that a budget that is short slows all alike.
+// Round-robin, so that a tight CPU budget slows all processes equally.
 static void begin_job(struct host_set *set, uint64_t now) {
   struct rss_watch *watch = &set->rss_watch;
   for (size_t seen = 0; seen < set->hosts.count; seen++) {
@@ -147,12 +148,13 @@ void rss_watch_round(struct host_set *set, uint64_t now) {
   struct rss_watch *watch = &set->rss_watch;
   if (watch->job != NULL && watch->job->done_at != 0 && watch->job->done_at <= now)
     apply_job(set, now);
-  if (watch->job == NULL && watch->paid_until <= now)
+  if (watch->job == NULL && watch->paused_until <= now)
     begin_job(set, now);
 }
 
 void rss_watch_close(struct rss_watch *watch) {
-  // A host can hold its own memory's lock for ever, and with it the reader, which keeps its job.
+  // A host can hold its mmap lock for ever and so block the worker. The job must then stay
+  // allocated.
   if (watch->worker == NULL || !worker_catch_up(watch->worker))
     return;
   worker_stop(watch->worker);

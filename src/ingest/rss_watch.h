@@ -1,4 +1,4 @@
-// Has each process's memory read on a thread of its own, as often as 1.2% of a core allows.
+// Measures each process's resident memory on a worker thread, within about 1.2% of a core.
 #ifndef INGEST_RSS_WATCH_H
 #define INGEST_RSS_WATCH_H
 
@@ -10,7 +10,7 @@ struct host_set;
 struct rss_watch {
   struct worker *worker;
   struct survey_job *job; // the one under way, or NULL
-  uint64_t paid_until;    // the time that its share of a core takes to cover the work so far
+  uint64_t paused_until;  // no job starts before then, which keeps the CPU use within its share
   size_t next_host;
 };
 

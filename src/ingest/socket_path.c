@@ -158,7 +158,7 @@ void socket_path_remove(struct socket_path *place) {
   *place = (struct socket_path){0};
 }
 
-// A restarted collector is also reached through the link that its killed forerunner left.
+// A restarted collector is also reached through the link that its killed predecessor left.
 static bool is_listed(const path_list *paths, const struct stat *socket) {
   struct stat other;
   ARRAY_EACH(path, *paths)

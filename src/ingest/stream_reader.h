@@ -16,11 +16,11 @@ struct stream_reader {
   struct wire_outbox *outbox; // NULL if the host has none
   size_t ring_size;
   uint64_t target; // how much had been written when the round began
-  uint64_t losses; // the sum of its counts of them then
-  bool is_behind;  // the host was leaving events out then
+  uint64_t losses; // the sum of the outbox's loss counters when the round began
+  bool is_behind;  // the host was skipping events when the round began
 
   int64_t clock_offset; // set by the owner; taken off the times in records
-  bool is_converted;    // the record at `start` has had that done
+  bool is_converted;    // the record at `start` has had it taken off
 
   uint64_t received;
   char *inbox; // holds the bytes from `start` to `end`, which come just before `received`
@@ -45,7 +45,7 @@ bool stream_reader_is_quiet(struct stream_reader *reader, uint64_t now);
 // The next whole record of this round, with a good header, or NULL.
 const struct wire_header *stream_reader_peek(struct stream_reader *reader);
 
-// Gives each of the next few records once, ahead of its turn, and then NULL. They are whole, but
+// For prefetching: returns each of the next few records once, and then NULL. They are whole, but
 // their headers have not been checked.
 static inline const struct wire_header *stream_reader_preview(struct stream_reader *reader) {
   enum { DISTANCE = 384 };

@@ -14,7 +14,7 @@ struct cgroup_node {
   size_t references;
   uint64_t limit; // 0 for none
   uint64_t oom_kills;
-  uint64_t unclaimed_kills, killed_at; // those that no process has been matched with yet
+  uint64_t unclaimed_kills, killed_at; // OOM kills not yet matched with a process
 
   // For --dump-at.
   uint64_t looked_at;

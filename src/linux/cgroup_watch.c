@@ -4,7 +4,7 @@
 
 #include "src/base/clock.h"
 
-// Processes are moved just after they start, if ever, so looks grow rarer with age.
+// Processes are moved just after they start, if ever, so older ones are checked less often.
 #define FIRST_LOOK_AGAIN (20 * MILLISECOND)
 #define LONGEST_LOOK_AGAIN (30 * SECOND)
 

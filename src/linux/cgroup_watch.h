@@ -1,5 +1,5 @@
-// Follows the cgroups of processes, to see OOM kills and limits that draw near. Reading a cgroup's
-// files can wait for the kernel's locks, so this is not for the draining thread.
+// Follows the cgroups of processes, to detect OOM kills and use that nears a limit. Reading a
+// cgroup's files can wait for the kernel's locks, so this is not for the draining thread.
 #ifndef LINUX_CGROUP_WATCH_H
 #define LINUX_CGROUP_WATCH_H
 
@@ -7,12 +7,12 @@
 #include "src/linux/cgroup.h"
 #include "src/linux/cgroup_tree.h"
 
-// Embedded in its owner, who sets the first two.
+// Embedded in its owner, which sets the first two fields.
 struct cgroup_member {
   pid_t pid;
   uint64_t start_time;
   struct cgroup_node *cgroup; // NULL if unknown
-  uint64_t look_at;           // for a move to another cgroup
+  uint64_t look_at;           // when to check again whether it has moved to another cgroup
   size_t index;
 };
 

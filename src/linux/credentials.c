@@ -10,7 +10,7 @@
 
 #include "src/base/memory.h"
 
-// Of a user with more groups than we keep, the first count.
+// Only the first CREDENTIALS_MAX_GROUPS groups are kept.
 static void read_groups(int socket, struct credentials *credentials) {
   static gid_t groups[NGROUPS_MAX];
   socklen_t size = sizeof groups;

@@ -1,4 +1,5 @@
-// Who is at the other end of a socket, and acting with their rights.
+// Identifies the peer of a socket, and switches to its file permissions. A `reader` is the user on
+// whose behalf the collector reads files.
 #ifndef LINUX_CREDENTIALS_H
 #define LINUX_CREDENTIALS_H
 

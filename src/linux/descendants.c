@@ -40,7 +40,7 @@ void children_find(pid_list *list, pid_t parent, const pid_list *except) {
   closedir(threads);
 }
 
-// A child that has only forked is its parent's to report.
+// A child that has not called exec is skipped: its parent's library reports on it.
 static bool runs_own_program(struct running_program *process) {
   char path[32], state = 0;
   unsigned flags = 0;

@@ -34,7 +34,7 @@ char *own_executable_path(void) {
   return path != NULL ? path : realpath((const char *)getauxval(AT_EXECFN), NULL);
 }
 
-// Judges the place where the file really is, so that no link and no race can mislead it.
+// Checks the file's resolved path, so that neither a symlink nor a race can fool the check.
 static bool everyone_may_read(int found, const struct stat *status) {
   enum { ALL_READ = 0444, ALL_SEARCH = 0111 };
   char *path = descriptor_path(found);
@@ -80,7 +80,7 @@ static int find(int root, const char *path, int flags, bool trusted) {
 }
 
 int host_file_find(const struct credentials *reader, int root, const char *path, int flags) {
-  bool entered = reader_enter(reader); // if not, host_file_reopen is the judge
+  bool entered = reader_enter(reader); // if not, host_file_reopen checks the permissions
   int fd = find(root, path, flags, reader_is_trusted(reader));
   if (entered)
     reader_leave(reader);

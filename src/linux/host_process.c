@@ -21,7 +21,8 @@ bool host_process_user(int process, uid_t *user) {
   return found;
 }
 
-// Once the main thread has left, only the folder of another shows the memory and the files.
+// Once the main thread has exited, only another thread's folder in /proc shows the memory and the
+// files.
 static int folder_of_living_thread(int process) {
   char target;
   if (process < 0 || readlinkat(process, "exe", &target, 1) >= 0 || errno != ENOENT)
@@ -31,7 +32,7 @@ static int folder_of_living_thread(int process) {
   for (const struct dirent *entry; found < 0 && listing != NULL && (entry = readdir(listing));) {
     char path[sizeof "/proc/" + sizeof entry->d_name];
     snprintf(path, sizeof path, "/proc/%s", entry->d_name);
-    // Unlike the folder under task/, this one has map_files. The second look rules out a new id.
+    // Unlike the folder under task/, this one has map_files. The faccessat rules out a reused id.
     found = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (readlinkat(found, "exe", &target, 1) < 0 || faccessat(tasks, entry->d_name, F_OK, 0) != 0)
       descriptor_close(&found);

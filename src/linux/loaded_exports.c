@@ -49,7 +49,7 @@ static void find_tables(struct loaded *loaded, const Elf64_Phdr *dynamic) {
   }
 }
 
-// Another library may have taken its place since the host told of it.
+// Another library may have taken its place since the host reported it.
 static bool has_build_id(const struct loaded *loaded, const Elf64_Phdr *segment) {
   const struct wire_module *module = loaded->module;
   char notes[LARGEST_NOTES];

@@ -33,8 +33,9 @@ static bool is_surely_loaded(const struct attempt *attempt, const struct stat *s
   const struct wire_module *module = attempt->search->module;
   if (attempt->mapped_inode == 0)
     return file_time(status->st_ctim) + FILE_TIME_LAG < (int64_t)attempt->search->host->exec_time;
-  // The mapping is of this moment: since its report the host may have unloaded a library, and
-  // loaded a new file from the same path. A program is not swapped so quickly, but may be deleted.
+  // /proc shows the current mapping: since reporting the module the host may have unloaded a
+  // library, and loaded a new file from the same path. A program is not swapped so quickly, but may
+  // be deleted.
   int64_t changed = file_time(status->st_ctim) + FILE_TIME_LAG;
   if (module->is_executable)
     changed = file_time(status->st_nlink == 0 ? status->st_mtim : status->st_ctim);
@@ -139,7 +140,8 @@ bool module_file_search(struct module_search *search) {
   descriptor_close(&attempt.process);
   if (search->problem == NULL && module->path[0] == '/') // the vDSO never had a file
     search->problem = "was deleted or moved before it could be read";
-  // The search had the collector's own rights then, so its outcome is not for the host's user.
+  // A collector that is not root searched with its own permissions, so the exact cause must not be
+  // revealed to another user.
   if (search->problem != NULL && geteuid() != 0 && !reader_is_trusted(&search->host->reader))
     search->problem = "is missing, has changed, or may not be read by everyone";
   return found;

@@ -23,8 +23,8 @@ bool module_file_search(struct module_search *search);
 void module_search_fail(struct module_search *search, int error);
 
 // The kernel tells a program its real path, which for redis-server is that of redis-check-rdb.
-// Returns the link beside `path` that has the process's name, or NULL if there is none or its name
-// is as good: python3 for python3.11. The caller frees it.
+// Returns the link beside `path` that has the process's name, or NULL if there is none or if the
+// real name starts with it, as python3.11 does with python3. The caller frees it.
 char *program_link_find(const struct host_identity *host, const char *path);
 
 #endif

@@ -69,7 +69,8 @@ static bool may_trace(pid_t pid) {
 }
 
 int probe_wait_status(int pidfd, pid_t pid) {
-  // A zombie's is the last field. Those who may not trace the process are shown 0 there.
+  // A zombie's wait status is the last field. Those who may not trace the process are shown 0
+  // there.
   char *stat = load(pid, "stat");
   const char *state = stat != NULL ? strrchr(stat, ')') : NULL;
   int status = state != NULL && strncmp(state, ") Z", 3) == 0

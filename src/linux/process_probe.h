@@ -19,7 +19,7 @@ bool probe_has_ended(pid_t pid);
 // Linux 6.15 and later can tell.
 int probe_wait_status(int pidfd, pid_t pid);
 
-// Whether its mappings are closed to us: it is privileged, or its pid is 0.
+// Whether its /proc/PID/maps cannot be opened: it is privileged, or its pid is 0.
 bool probe_is_hidden(pid_t pid);
 
 // Whether a process that had an outbox is alive without one, which means that it has called exec.

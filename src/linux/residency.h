@@ -11,7 +11,7 @@ struct residency {
   bool has_swap;     // otherwise the entries that look swapped out are guard pages
   bool count_forked; // this takes 14 ms for each resident GiB of the whole process, not 2
   bool without_scan; // as on Linux before 6.7, which has no PAGEMAP_SCAN
-  int64_t forked;    // the result of `count_forked`: anonymous bytes that another process has too
+  int64_t forked;    // the result of `count_forked`: anonymous bytes shared with another process
 };
 
 // `proc` is an open /proc/PID. Sorts the ranges and fills them in. Where they overlap, a page

@@ -2,7 +2,7 @@
 
 #include "src/model/merge.h"
 
-// So that each new process does not mean a new copy of all.
+// Slack above the limit, so that the recording is not rebuilt for every process that ends.
 enum { SPARE_PROCESSES = 512 };
 
 static size_t count_kept(const struct recording *ended) {
@@ -12,7 +12,7 @@ static size_t count_kept(const struct recording *ended) {
   return count;
 }
 
-// The index of the oldest process that stays, so that about `share` of their rows do.
+// The index of the oldest process to keep, such that those kept use at most `share` of the memory.
 static size_t first_to_keep(const struct recording *ended, double share) {
   size_t *memory = must_alloc(ended->processes.count, sizeof *memory), total = 0;
   ARRAY_EACH(row, ended->rows)
@@ -39,7 +39,7 @@ static uint32_t sum_for(struct merge *merge, struct interner *names,
   return index;
 }
 
-// Older ones are summed up by reason.
+// Keeps the newest gaps, and merges the older ones by reason and owner.
 static void keep_gaps(struct recording *into, const struct recording *from) {
   enum { GAPS_KEPT = 1024 };
   size_t first_kept = from->gaps.count - min_u64(from->gaps.count, GAPS_KEPT);

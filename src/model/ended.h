@@ -8,7 +8,7 @@ enum { ENDED_PROCESSES_KEPT = 4096, MOST_SUMMED_NAMES = 256 };
 
 #define ENDED_BUDGET ((size_t)32 << 20)
 
-// Takes over `ended`, and returns it or a smaller one. The oldest processes are summed up by name,
+// Takes over `ended`, and returns it or a smaller one. The oldest processes are merged by name,
 // without timelines; and if that is not enough, the smallest of those sums lose their stacks.
 struct recording *ended_keep_within(struct recording *ended, size_t budget);
 

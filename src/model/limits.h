@@ -1,4 +1,4 @@
-// What a recording from a file must keep to, so that no use of it overflows or takes for ever.
+// Limits on a recording that is read from a file, so that processing it cannot overflow or hang.
 #ifndef MODEL_LIMITS_H
 #define MODEL_LIMITS_H
 

@@ -37,7 +37,7 @@ static uint32_t sum_of_name(struct merge *merge, uint32_t index) {
     ARRAY_ADD(merge->sums, 0);
   if (merge->sums.items[index] == 0) {
     struct recorded_process process = merge->into->processes.items[index];
-    // A sum counts as running, so that its LIVE counts. Ended processes add none to it.
+    // The total is marked as running, or its LIVE would be ignored. Ended processes add no LIVE.
     struct recorded_process sum = {.name = process.name, .interval = process.interval};
     merge->sums.items[index] = merge_process(merge, &sum) + 1;
   }
@@ -199,7 +199,7 @@ static bool is_among_others(const struct recording *recording, const struct row 
           recording_frame(recording, row->stack)->kind == FRAME_LEFT_OUT);
 }
 
-// Takes as much of `*debt` as `*from` has.
+// Subtracts the smaller of the two from both.
 static void pay(int64_t *debt, int64_t *from) {
   int64_t part = *debt < *from ? *debt : *from;
   *debt -= part;
@@ -225,7 +225,8 @@ static void take_back_moved(struct recording *difference) {
 
 void recording_subtract(struct recording *later, const struct recording *earlier,
                         enum detail detail, unsigned left_out) {
-  // What an ended process has given back must show, so all count as running.
+  // Totals ignore LIVE in ended processes, which would hide the fall when one ends. So zero their
+  // LIVE, and mark every process as running.
   ARRAY_EACH(row, later->rows)
     row->amounts[LIVE] = row_amount(later, row, LIVE);
   ARRAY_EACH(process, later->processes)

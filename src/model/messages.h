@@ -29,11 +29,11 @@ void *message_new(struct messages *messages, const ProtobufCMessageDescriptor *t
 #define MESSAGE_APPEND(message, field, ...)                                                        \
   ((message)->field[(message)->n_##field++] = (__VA_ARGS__))
 
-// Adds a message to `packed`, and frees all that were built. Messages laid end to end read as one,
-// and they take ten times their packed size until then, so pack a large one in parts.
+// Adds a message to `packed`, and frees all that were built. Concatenated protobuf messages parse
+// as one, and an unpacked message takes ten times its packed size, so pack a large one in parts.
 void messages_pack(struct messages *messages, const ProtobufCMessage *message);
 
-// NULL if the data is no such message. If it is also past the limit, that is the `*problem`.
+// NULL if parsing fails. Sets `*problem` only if the cause is the memory limit.
 void *messages_parse(struct messages *messages, const ProtobufCMessageDescriptor *type,
                      const void *data, size_t size, char **problem);
 

@@ -8,11 +8,11 @@
 #define COMMENT_WARNING "warning: "
 #define COMMENT_LOST_EVENTS "lost events: "
 #define COMMENT_UNFOLLOWED "processes not followed: "
-// And these are passed over, since the rows and frames say the same.
+// These are ignored on reading, since the rows and frames say the same.
 #define COMMENT_CUT_STACKS "cut stacks: "
 #define COMMENT_UNNAMED_JIT "unnamed generated code: "
 
-// All zeros but for `inuse` is a heap profile with no comments.
+// With only `inuse` set, gives a heap profile with no comments.
 struct pprof_options {
   enum measure inuse;
   bool is_of_mappings;     // the rows of mappings and thread stacks, in place of the heap's

@@ -75,7 +75,7 @@ static Pprof__Mapping *encode_mapping(struct encoder *encoder, uint32_t index) {
   out->file_offset = in->elf_start;
   out->path = string(encoder, in->path);
   out->build_id = string(encoder, in->build_id);
-  // We found all that there is to find, so pprof must not look for the binary.
+  // The frames are already symbolized, so pprof must not look for the binary.
   out->has_functions = out->has_filenames = out->has_line_numbers = out->has_inline_frames = true;
   return out;
 }

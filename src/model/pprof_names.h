@@ -1,4 +1,4 @@
-// The words of a pprof heap profile, for its reader and its writer.
+// The strings of a pprof heap profile, shared by its reader and its writer.
 #ifndef MODEL_PPROF_NAMES_H
 #define MODEL_PPROF_NAMES_H
 

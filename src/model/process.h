@@ -51,7 +51,7 @@ enum anonymous_part {
   ANONYMOUS_PART_COUNT,
 };
 
-// Its time is not rounded.
+// One measurement of a process's memory. Unlike a timeline's, its time is not rounded to a tick.
 struct rss_reading {
   uint64_t time;
   int64_t total;
@@ -59,9 +59,9 @@ struct rss_reading {
   int64_t swapped;
   int64_t heap; // the live heap at that moment, with all that was inherited; or RSS_UNKNOWN
   int64_t shared;
-  int64_t forked; // the part of `anonymous` that its running parent has too
+  int64_t forked; // the part of `anonymous` that is shared with its running parent
   int64_t parts[ANONYMOUS_PART_COUNT];
-  bool is_split; // its pages were read; if not, the parts lack whatever that tells
+  bool is_split; // its pagemap was read; if not, `parts` is incomplete
 };
 
 enum { RSS_UNKNOWN = -1 };
@@ -122,7 +122,7 @@ enum gap_reason {
   GAP_REASON_COUNT,
 };
 
-// What keeps the figures from being the whole truth. Only src/report puts these into words.
+// A reason why the recording is incomplete. Only src/report puts these into words.
 struct gap {
   enum gap_reason reason;
   int32_t pid;

@@ -55,11 +55,11 @@ struct recording {
   ARRAY(struct gap) gaps;
   ARRAY(const char *) comments; // of an imported profile, other than those that became gaps
 
-  uint64_t wall_time;           // of its end, in nanoseconds since 1970
+  uint64_t wall_time;           // when it ended, in nanoseconds since 1970
   uint64_t duration, peak_time; // from its start
   int64_t interval;             // the largest among the processes; 0 if unknown
   int64_t highest_rss;          // of any one process that was waited for; 0 if unknown
-  bool finished;                // or else it is a checkpoint, and the run went on
+  bool finished;                // false for a checkpoint, saved during the run
   // An imported profile has neither timelines nor AT_PEAK, and some have no ALLOCATED.
   bool has_timeline, has_allocated;
 
@@ -91,7 +91,7 @@ uint32_t recording_add_placeholder(struct recording *recording, const char *name
 #define HOLE_FRAME "[frames left out]"
 #define UNNAMED_SCRIPT_FRAME "[Python function]"
 
-// The stack of that one frame.
+// The stack whose only frame is OTHER_STACKS_FRAME.
 uint32_t recording_other_stacks(struct recording *recording);
 
 // A frame named after its address, as in "libc.so.6+0x9a1f3".
@@ -112,7 +112,7 @@ static inline const struct recorded_process *row_process(const struct recording 
   return &recording->processes.items[row->process];
 }
 
-// Of the heap's rows. LIVE counts running processes only.
+// The sum over the heap's rows. LIVE counts running processes only.
 struct amount recording_total(const struct recording *recording, enum measure measure);
 
 // A row's part in that total.
@@ -122,17 +122,17 @@ static inline struct amount row_amount(const struct recording *recording, const 
   return counts ? row->amounts[measure] : (struct amount){0, 0};
 }
 
-// The wall time that a measure is of.
+// The wall-clock time that `measure` refers to: the peak or the end.
 static inline uint64_t recording_moment(const struct recording *recording, enum measure measure) {
   return recording->wall_time -
          (measure == AT_PEAK ? recording->duration - recording->peak_time : 0);
 }
 
-// The sums of `count` over the gaps that mean each.
+// Each sums `count` over the gaps with the relevant reasons.
 int64_t recording_lost_events(const struct recording *recording);
 int64_t recording_unfollowed_processes(const struct recording *recording);
 
-// About what it takes in memory.
+// Its approximate size in memory.
 size_t recording_memory(const struct recording *recording);
 
 #endif

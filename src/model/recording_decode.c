@@ -4,7 +4,8 @@
 #include "src/model/messages.h"
 #include "src/model/recording_formats.h"
 
-// The first fault is kept, and every reader returns a harmless value after one.
+// Only the first error is kept. Helpers return a safe default for a bad value, so callers need not
+// check each one.
 struct decoder {
   const Heapprof__Recording *in;
   struct recording *out;

@@ -15,7 +15,8 @@
 
 enum { TICKS = 128, NEVER_FREED = 255, HIGHEST_LEVEL = 29 };
 
-// The first fault is kept, and every reader returns a harmless value after one.
+// Only the first error is kept. Helpers return a safe default for a bad value, so callers need not
+// check each one.
 struct importer {
   struct recording *out;
   struct map by_label;  // from a pid and name to the index of such a process, plus one
@@ -293,7 +294,7 @@ struct recording *recording_decode_format_1(const char *json, size_t size, char 
   map_clear(&importer.by_label);
   *problem = importer.problem;
   struct recording *recording = recording_if_sound(importer.out, problem);
-  if (recording != NULL) { // joins each row of the peak to its twin
+  if (recording != NULL) { // merges each peak row with the live row of the same labels
     struct merge merge = merge_begin(recording, DETAIL_ALL);
     merge_end(&merge);
   }

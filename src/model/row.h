@@ -54,7 +54,7 @@ enum stack_cut { CUT_NONE, CUT_TOO_DEEP, CUT_UNKNOWN_CODE, CUT_BAD_FRAME, CUT_CO
 // that allocated it, and once that has freed it or ended, in an `inherited` row of another.
 enum measure {
   ALLOCATED, // since the process began
-  LIVE,      // now; in a process that has ended, at its end. The timeline is of this
+  LIVE,      // now; in a process that has ended, at its end. The timeline tracks this
   AT_PEAK,   // when the total of all running processes was highest
   AT_EXIT,   // as LIVE, but an ended process holds nothing that it only inherited
   MEASURE_COUNT,
@@ -66,13 +66,13 @@ struct row {
   int64_t block_size;      // exact for a stack's first few sizes, then a size class; 0 if mixed
   uint8_t kind;            // enum row_kind
   uint8_t cut;             // enum stack_cut
-  uint8_t entry;           // enum wire_entry: the allocation function that was called, or 0
+  uint8_t entry;           // the allocation function (enum wire_entry), enum row_source, or 0
   bool inherited;          // allocated before the process was forked
   struct amount amounts[MEASURE_COUNT];
-  struct timeline *timeline; // a reference
+  struct timeline *timeline; // holds a reference
 };
 
-// The same amounts under `stack`, without the labels that would keep it apart from others there.
+// The same amounts under `stack`, with thread, size, cut and entry cleared so that such rows merge.
 static inline struct row row_among_others(const struct row *row, uint32_t stack) {
   struct row other = *row;
   other.stack = stack;

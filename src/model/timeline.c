@@ -6,7 +6,7 @@
 
 #define SHORTEST_LIFETIME UINT64_C(10000)
 
-// A tick doubles once so many of the doubled length have passed since.
+// Two ticks merge once they lie more than this many merged ticks in the past.
 enum { TICKS_BEFORE_DOUBLING = 8 };
 
 static unsigned bits_in(uint64_t number) {

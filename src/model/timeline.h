@@ -31,7 +31,7 @@ struct timeline {
   _Atomic uint32_t references;
   uint32_t count, capacity;
   uint8_t extra_levels;                // doublings of the ticks, to save memory
-  uint64_t rounded_at;                 // its times are in the ticks of this moment
+  uint64_t rounded_at;                 // its times are rounded to the ticks as they were then
   int64_t lifetimes[LIFETIME_CLASSES]; // freed bytes, by lifetime_class
   struct cohort cohorts[];             // ordered by `died`, then `born`
 };
@@ -47,12 +47,13 @@ unsigned lifetime_class(uint64_t nanoseconds);
 
 // These may move the timeline.
 void timeline_add(struct timeline **timeline, uint64_t born, int64_t bytes);
-// Ends what timeline_add began, with the same `born` and `bytes`.
+// Records the free of a block that timeline_add was given with the same `born` and `bytes`.
 void timeline_remove(struct timeline **timeline, uint64_t born, uint64_t died, int64_t bytes);
 // Likewise, when `born` is not known: takes the oldest live bytes, or the youngest.
 void timeline_remove_oldest(struct timeline **timeline, uint64_t died, int64_t bytes);
 void timeline_remove_youngest(struct timeline **timeline, uint64_t died, int64_t bytes);
-// Like timeline_add, for a block that may have been removed just before `now` without having died.
+// Like timeline_add, but first undoes a timeline_remove just before `now`, if there was one: the
+// block was not freed after all.
 void timeline_restore(struct timeline **timeline, uint64_t born, uint64_t now, int64_t bytes);
 // Negative bytes take away, but never to below zero.
 void timeline_add_cohort(struct timeline **timeline, struct cohort cohort);

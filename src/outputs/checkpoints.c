@@ -11,7 +11,7 @@
 #define SHORTEST_PAUSE SECOND
 #define LONGEST_PAUSE (10 * SECOND)
 
-// However large the recording, checkpoints take at most this part of a core.
+// However large the recording, checkpoints take at most 1/PAUSE_PER_COST of a core.
 enum { PAUSE_PER_COST = 50 };
 
 static void save(struct heap_job *job, struct recording *recording) {
@@ -34,7 +34,7 @@ static void save(struct heap_job *job, struct recording *recording) {
 
 static void finish(struct heap_job *job) {
   struct checkpoints *checkpoints = OWNER_OF(job, struct checkpoints, job);
-  // One slow checkpoint is only a binary being read for the first time.
+  // Use the cheaper of the last two: a single slow one is usually a binary's first symbolization.
   uint64_t now = clock_now(), cost = min_u64(job->cost, checkpoints->previous_cost);
   uint64_t pause = min_u64((now - checkpoints->heap->start_time) / 8, LONGEST_PAUSE);
   checkpoints->due = now + max_u64(max_u64(pause, SHORTEST_PAUSE), cost * PAUSE_PER_COST);

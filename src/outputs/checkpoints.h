@@ -11,7 +11,7 @@ struct checkpoints {
   struct heap *heap;
   const struct output_folder *folder;
   uint64_t due, previous_cost;
-  uint64_t saved_images; // how many had been seen, if all had ended at the last checkpoint
+  uint64_t saved_images; // `images_seen` at the last checkpoint; 0 if a process was running
   bool has_failed;
 };
 

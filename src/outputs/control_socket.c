@@ -65,13 +65,13 @@ void client_reply_error(struct client *client, const char *format, ...) {
   client_reply(client, json_pack("{s:o}", "error", message), NULL, 0);
 }
 
-// Tells a busy collector from a frozen one.
+// Lets the client tell a busy collector from a frozen one.
 static void send_heartbeat(struct client *client, uint64_t now) {
   send(client->parked_fd, "\n", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   client->heartbeat_at = now + HEARTBEAT_PERIOD;
 }
 
-// One that has only finished writing is still there.
+// A client that has only shut down its writing side has not left.
 static bool has_left(const struct client *client) {
   return poll(&(struct pollfd){.fd = client->parked_fd}, 1, 0) > 0;
 }

@@ -22,7 +22,7 @@ enum client_state {
 struct client {
   struct client_set *set;
   struct watcher socket;
-  int parked_fd; // the socket, while the loop has no interest in it
+  int parked_fd; // the socket, while the loop is not watching it
   enum client_state state;
   uid_t uid;
   bool sees_everyone; // or only the processes of its own user
@@ -36,18 +36,18 @@ struct client {
 struct client_set {
   struct loop *loop;
   ARRAY(struct client *) clients;
-  bool is_ending; // there will be no later turn, so every request is served at once
+  bool is_ending; // the collector is exiting, so every request is served at once
 };
 
 // Takes over `socket`. A client that is not `admitted` is told so.
 void client_set_add(struct client_set *set, int socket, const struct credentials *credentials,
                     bool admitted);
 
-// A client whose request is whole, or NULL. It lasts until it has had a reply. Requests of one
-// kind take turns, so that no work is begun for a client that has left by then.
+// A client whose request is whole, or NULL. It lasts until it has had a reply. Requests of one kind
+// are served one at a time, so that no work is begun for a client that has left by then.
 struct client *client_set_next_waiting(struct client_set *set);
 
-// Drops the clients that have left or are too slow, and sends those that wait a sign of life.
+// Drops the clients that have left or are too slow, and sends a heartbeat to those that wait.
 void client_set_tidy(struct client_set *set, uint64_t now);
 void client_set_close(struct client_set *set);
 

@@ -5,7 +5,8 @@
 #include "src/outputs/naming.h"
 #include "src/outputs/retirement.h"
 
-// A millisecond or so. When rounds are long, slices are too: nothing is tidied until the last one.
+// A slice takes about a millisecond. After a long round several are copied at once, because the
+// heap cannot be tidied until the copy is complete.
 enum { SITES_PER_SLICE = 4096, MOST_SLICES_AT_ONCE = 8 };
 #define ROUND_TIME_PER_SLICE (2 * MILLISECOND)
 
@@ -29,7 +30,8 @@ static struct recording *name_all(struct heap_copy *copy) {
   return recording;
 }
 
-// Until the copy is whole, the trip to the other thread only lets a round of events in.
+// Until the copy is complete this does nothing: the round trip through the worker only lets the
+// draining thread handle events between slices.
 static void run(struct job *step) {
   struct heap_job *job = OWNER_OF(step, struct heap_job, job);
   if (!job->is_copied)

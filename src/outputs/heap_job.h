@@ -6,7 +6,7 @@
 #include "src/base/worker.h"
 #include "src/heap/copy.h"
 
-// Embedded in its owner, which sets the first two.
+// Embedded in its owner, which sets the first two fields.
 struct heap_job {
   void (*use)(struct heap_job *job, struct recording *recording); // takes over the recording
   void (*done)(struct heap_job *job); // if set: afterwards, on the draining thread; may free it
@@ -18,7 +18,7 @@ struct heap_job {
   bool is_copied;
 };
 
-// AT_ONCE is for a moment that will not last.
+// AT_ONCE copies all before any further event, for a snapshot of one exact moment.
 enum copy_pace { IN_SLICES, AT_ONCE };
 
 void heap_job_start(struct heap_job *job, struct worker *worker, struct heap *heap,

@@ -18,8 +18,8 @@ struct named_frame {
   uint32_t frame;
 };
 
-// Tools that compare profiles match frames by address. So a binary is always shown at the same one,
-// and no two at one, wherever they were loaded.
+// Tools that compare profiles match frames by address. So a binary gets a start address hashed from
+// its identity, which is the same wherever it was loaded.
 static uint64_t shown_start(const struct module *module) {
   uint64_t hash = hash_add(hash_bytes(module->path, strlen(module->path)), module->size);
   hash = hash_mix(hash ^ hash_bytes(module->build_id, strlen(module->build_id)));
@@ -121,7 +121,7 @@ static uint32_t name_stack(struct naming *naming, const struct heap_call *call, 
 }
 
 // The leaf is the caller of new, whether or not this operator new is built on malloc. Returns the
-// entry that the leaf then calls, or 0 if that is still the same.
+// wire_entry of the operator that was dropped, or 0 if none was.
 static uint8_t drop_operator_new(const struct recording *recording, uint32_t *stack) {
   static const char name[] = "operator new";
   uint8_t entry = 0;

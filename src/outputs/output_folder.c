@@ -73,7 +73,7 @@ static int set_aside(const struct output_folder *folder) {
   return result;
 }
 
-// At once, so that no failure of this run leaves the earlier one to be taken for it.
+// Done at the start, so that if this run fails the earlier files cannot be mistaken for its output.
 static int remove_earlier(const struct output_folder *folder) {
   for (const char *file; (file = earlier_file(folder)) != NULL;)
     if (unlinkat(folder->fd, file, 0) != 0)

@@ -1,5 +1,5 @@
 // Servers such as postgres and nginx rewrite their command lines to say what each process is for.
-// Reading one waits for its process's memory, so a worker does it.
+// Reading one can block on the process's mmap lock, so a worker does it.
 #ifndef OUTPUTS_PROCESS_TITLES_H
 #define OUTPUTS_PROCESS_TITLES_H
 

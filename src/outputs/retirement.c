@@ -23,7 +23,7 @@ struct retired_processes {
 
   // The resolving thread's.
   struct recording *recording;
-  uint64_t peaks; // which of the heap's peaks its AT_PEAK is of
+  uint64_t peaks; // the number of the heap's peak that its AT_PEAK refers to
   copy_list waiting;
 };
 
@@ -79,7 +79,7 @@ static void free_named(struct job *job) {
   retired->batch = NULL;
 }
 
-// After a burst of processes, glibc would keep what they took between the blocks that remain.
+// After a burst of processes, glibc would keep the freed pages between the blocks that remain.
 static void trim(struct job *job) {
   malloc_trim(0);
   free(job);

@@ -14,8 +14,8 @@ void retired_processes_free(struct retired_processes *retired);
 // For the draining thread. Call after each round.
 void retirement_round(struct heap *heap, struct worker *worker, uint64_t now);
 
-// For the resolving thread. Adds those that had retired before `copy` was taken, and that its
-// filter takes.
+// For the resolving thread. Adds the processes that were retired before `copy` was taken and that
+// match its filter.
 void merge_retired(struct merge *merge, struct heap_copy *copy);
 
 #endif

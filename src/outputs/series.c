@@ -7,12 +7,13 @@
 // Pyroscope takes 16,000 samples, and answers 429 for ever to more than its burst of 2 MB.
 enum { MOST_ROWS = 15000, MOST_BYTES = 1500000, MOST_NAMES = 500 };
 
-// Of those, for the stacks that have counters of their own. The rest is for what is live.
+// The share of those limits for stacks with their own allocation counter. The rest is for live
+// rows.
 enum { MOST_COUNTERS = MOST_ROWS / 3 * 2, MOST_COUNTER_BYTES = MOST_BYTES / 3 * 2 };
 
 enum { ALL_BUT_ALLOCATED = ~(1 << ALLOCATED) };
 
-// No less than pprof takes before compression.
+// An upper bound on the row's size in pprof, before compression.
 static size_t row_bytes(const struct recording *recording, const struct row *row) {
   size_t bytes = 56;
   STACK_EACH(at, recording, row->stack)
@@ -77,7 +78,7 @@ static int most_allocated_first(const void *left, const void *right) {
   return (a < b) - (a > b);
 }
 
-// A stack has a counter of its own for good, if there was room when it first came.
+// A stack gets its own counter if there is room, and then keeps it for ever.
 // The first `known` rows of `risen` have one.
 static void raise_counters(struct merge *served, struct recording *risen, size_t known) {
   struct recording *into = served->into;

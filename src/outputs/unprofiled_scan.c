@@ -8,7 +8,7 @@
 #define SHORTEST_PAUSE (200 * MILLISECOND)
 #define LONGEST_PAUSE (2 * SECOND)
 
-// However many threads there are, counting takes at most this part of a core.
+// However many threads there are, scanning takes at most 1/PAUSE_PER_COST of a core.
 enum { PAUSE_PER_COST = 500 };
 
 static void count(struct job *job) {

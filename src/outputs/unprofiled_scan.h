@@ -1,5 +1,5 @@
-// Has the resolving thread look for descendants of ours that have never connected. No host can tell
-// of a program that it starts by posix_spawn or vfork.
+// Has the resolving thread look for descendants of ours that have never connected. The library
+// cannot report a program that it starts by posix_spawn or vfork.
 #ifndef OUTPUTS_UNPROFILED_SCAN_H
 #define OUTPUTS_UNPROFILED_SCAN_H
 

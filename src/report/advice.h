@@ -10,10 +10,10 @@ const char *runtime_name(enum runtime runtime);
 // Which memory it is, as in "thread stacks".
 const char *finding_subject(const struct finding *finding);
 
-// What to know beyond a finding's figures and its place.
+// The explanation and next steps that follow a finding's figures and location.
 sentence_list finding_advice(const struct finding *finding);
 
-// What to know beyond the parts of a process's RSS.
+// The notes that follow the breakdown of a process's RSS.
 sentence_list rss_notes(const struct recorded_process *process, const struct rss_split *split);
 
 #endif

@@ -11,7 +11,7 @@ extern const char *const finding_kind_names[FINDING_KIND_COUNT];
 // In one sentence.
 struct phrase answer_headline(const struct analysis *analysis);
 
-// Without a finding: how far the answer holds, or what would settle it. Otherwise empty.
+// The limits of the answer, or how to get a definite one. Empty if there is a finding.
 struct phrase answer_caveat(const struct analysis *analysis);
 
 // The callers that a finding shows, innermost first. NULL stands for some that are left out.

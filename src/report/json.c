@@ -9,7 +9,7 @@ enum {
   REPORT_VERSION = 1,
   EXPLAINED_PROCESSES = 32,
   PAGE_SITES = 500,
-  PAGE_SHARE = 1000, // a site with this part of any total is on the page, whatever its rank
+  PAGE_SHARE = 1000, // a site with over 1/PAGE_SHARE of any total is always on the page
   DUMP_FLAGS = JSON_ENCODE_ANY | JSON_REAL_PRECISION(9),
 };
 
@@ -62,7 +62,7 @@ static json_t *series(const struct axis *axis, const double *values) {
   return array;
 }
 
-// Takes the sentences.
+// Frees the sentences.
 static json_t *sentences_json(sentence_list sentences) {
   json_t *array = json_array();
   ARRAY_EACH(sentence, sentences)

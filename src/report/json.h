@@ -9,7 +9,7 @@
 
 enum json_use {
   JSON_FOR_FILE,
-  JSON_FOR_PAGE, // no < is left to end a script, and sites too small to matter are left out
+  JSON_FOR_PAGE, // escapes < so that no name can end a <script>, and omits the smallest sites
 };
 
 // Writes `value` and gives up the reference to it.

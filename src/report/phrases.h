@@ -38,14 +38,14 @@ struct phrase phrase_change(int64_t bytes);
 // "1.5 s", or "-20.0 s" for a time before the recording began.
 struct phrase phrase_time(double seconds);
 
-// What would settle a doubt about something that rests on so many samples.
+// What the user can do to resolve `doubt`. `samples` is how many the verdict is based on.
 struct phrase phrase_next_step(const struct analysis *analysis, enum doubt doubt, double samples);
 
 // "name  file.c:12", with no line end.
 void print_call(FILE *out, const struct call *call);
 void print_site(FILE *out, const struct analysis *analysis, const struct call_site *site);
 
-// What the recording lacks.
+// Warnings about what is missing from the recording.
 sentence_list warnings_of(const struct analysis *analysis);
 void print_warnings(FILE *out, const struct analysis *analysis, const char *prefix);
 

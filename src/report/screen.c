@@ -30,7 +30,7 @@ struct screen {
   struct recording *recording;
   struct analysis *analysis; // its sites are kept in the order shown
   enum order order;
-  char *selected_key; // NULL follows the first row
+  char *selected_key; // NULL keeps the first row selected, whichever site that is
   size_t selected, first_shown;
   int table_top;
   char *notice;
@@ -218,7 +218,7 @@ static void draw_heading(struct screen *screen) {
   screen->table_top = row + 1;
 }
 
-// A narrow screen has room for one of the peak and the bytes allocated, if it is sorted by that.
+// A narrow screen shows the peak or the allocated column only while the table is sorted by it.
 static void draw_row(const struct screen *screen, int row, attr_t style, const char *const *cells) {
   char extra[64] = "";
   if (COLS >= WIDE_SCREEN)
@@ -265,7 +265,7 @@ static void draw_stack(const struct screen *screen, const struct call_site *site
   put(screen, row++, A_BOLD | A_UNDERLINE, "Stack of %s: %s", site->name, note.text);
   struct path path = {0};
   frames_path(screen->analysis->frames, site->example->stack, KEEP_RECURSION, &path);
-  // The last wrapper says enough.
+  // Of the allocator's wrappers, show only the one that the site calls.
   for (size_t i = path.site - (path.site > 0); row < LINES - 1 && i < path.calls.count; i++) {
     char *place = call_place(path.calls.items[i]);
     put(screen, row++, i < path.site ? A_DIM : A_NORMAL, "  %s  %s",

@@ -23,7 +23,8 @@ static double percent(int64_t part, int64_t whole) {
   return whole == 0 ? 0 : 100.0 * (double)part / (double)whole;
 }
 
-// Beside the moment that is shown goes the other one, or else what was allocated.
+// The table's second amount: whichever of live and peak is not shown, or without a timeline the
+// bytes allocated.
 static enum measure second_measure(const struct analysis *analysis) {
   if (!analysis->recording->has_timeline)
     return ALLOCATED;

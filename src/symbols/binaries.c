@@ -27,7 +27,7 @@ struct binary {
   size_t references;
   _Atomic int attempts_waiting;
 
-  // Set by the opener. An image that has been bettered is kept, since it may be in use.
+  // Set by the opener. An image that a better one replaced is kept, since it may be in use.
   _Atomic(struct image *) image;
   _Atomic(char *) link_path;
   ARRAY(struct image *) images;
@@ -75,7 +75,7 @@ static void close_binary(struct job *job) {
 
 void binary_store_free(struct binary_store *store) {
   if (!worker_catch_up(store->opener))
-    return; // its thread may yet touch it
+    return; // leaked, since the stuck thread may still use it
   worker_stop(store->opener);
   downloader_free(store->images.downloader);
   struct binary *binary;

@@ -46,8 +46,8 @@ bool binary_answer_is_final(const struct binary *binary);
 // is sound.
 const char *binary_problem(const struct binary *binary);
 
-// For the last profile, which has no later chance: from now on answers wait for downloads, until
-// the server falls silent or SIGTERM, SIGINT or SIGHUP is pending.
+// For the final profile, which cannot be improved later: from now on answers wait for downloads,
+// until the server falls silent or SIGTERM, SIGINT or SIGHUP is pending.
 void binary_store_await_downloads(struct binary_store *store);
 
 #endif

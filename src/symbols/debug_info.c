@@ -113,7 +113,7 @@ static bool find_inlined(Dwarf_Die *scope, uint64_t address, int depth, Dwarf_Di
       *call = die;
       return true;
     }
-    // A block's own ranges are not asked: compilers leave them out, or leave parts out.
+    // A block's own ranges are not checked: compilers leave them out, or leave parts out.
     if ((tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
         depth < MAX_NESTING && find_inlined(&die, address, depth + 1, call))
       return true;

@@ -24,7 +24,7 @@
 
 enum { POLL_MICROSECONDS = 2000 };
 
-// From libdebuginfod, which is loaded only when it is wanted: it brings in some thirty others.
+// From libdebuginfod, which is loaded only when it is wanted: it loads some thirty other libraries.
 static const char *const symbols[] = {"debuginfod_begin", "debuginfod_set_progressfn",
                                       "debuginfod_find_debuginfo", "debuginfod_end", NULL};
 
@@ -144,7 +144,7 @@ void downloader_free(struct downloader *downloader) {
     return;
   downloader->is_stopping = true;
   if (!worker_catch_up(downloader->worker))
-    return; // its thread may yet touch it
+    return; // leaked, since the stuck thread may still use it
   worker_stop(downloader->worker);
   forget_ended(downloader, UINT64_MAX);
   free(downloader);

@@ -10,7 +10,7 @@ struct downloader;
 // NULL if no server is named.
 struct downloader *downloader_new(void);
 
-// Calls off what is under way. Takes NULL.
+// Cancels the downloads in progress. Accepts NULL.
 void downloader_free(struct downloader *downloader);
 
 // See binary_store_await_downloads. Until then, all downloads together are waited for only briefly.
@@ -21,7 +21,7 @@ void downloader_be_patient(struct downloader *downloader);
 int download_debug_file(struct downloader *downloader, const struct build_id *id,
                         const char *binary);
 
-// Whether that would still give -EINPROGRESS.
+// Whether download_debug_file would still give -EINPROGRESS.
 bool download_is_under_way(struct downloader *downloader, const struct build_id *id);
 
 #endif

@@ -30,7 +30,7 @@ bool elf_file_open(struct elf_file *file, int fd, bool owns_fd) {
   // A private mapping, since elf_file_load_dwarf edits section headers.
   if (fd >= 0 && fstat(fd, &file->status) == 0)
     file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-  // If it could not map the file it reads it instead, and this would read all of it.
+  // If mmap failed (errno is set), libelf falls back to read, and elf_rawfile would load it all.
   if (elf_kind(file->elf) == ELF_K_ELF && errno == 0)
     file->mapping = elf_rawfile(file->elf, NULL);
   note_failure(file->elf == NULL);

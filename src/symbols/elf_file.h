@@ -28,7 +28,7 @@ bool elf_file_open_embedded(struct elf_file *file, const struct elf_file *outer)
 
 void elf_file_close(struct elf_file *file);
 
-// Lets go of the file without entering libelf or libdw, whose own memory is lost.
+// Lets go of the file without calling libelf or libdw, whose own memory is leaked.
 void elf_file_abandon(struct elf_file *file);
 
 // Whether this thread has failed to open or unpack a file for lack of memory, since it last asked.

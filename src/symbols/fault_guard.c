@@ -64,7 +64,7 @@ static void on_fault(int number, siginfo_t *info, __attribute__((unused)) void *
   }
   if (is_ours && !is_inside_allocator())
     fault_guard_pass_on(FAULT_CUT_SHORT);
-  // Returning repeats a true fault, for the earlier handler.
+  // On return a real fault happens again, and then reaches the earlier handler.
   sigaction(number, number == SIGBUS ? &earlier_bus : &earlier_segv, NULL);
   if (sent_by_kill)
     raise(number);

@@ -10,8 +10,8 @@ enum fault {
   FAULT_NONE,
   // It read past the end of a mapped file, was given zeros, and ran to its end.
   FAULT_READ_ZEROS,
-  // It was cut short by a wild address. Any libdw or libelf object that it used may still be
-  // locked, so none may be used again, not even to free it.
+  // It was abandoned after an invalid memory access. Any libdw or libelf object that it used may
+  // still be locked, so none may be used again, not even to free it.
   FAULT_CUT_SHORT,
 };
 

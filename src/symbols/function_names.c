@@ -29,7 +29,8 @@ static bool follow_origin(Dwarf_Die *die) {
   if (dwarf_attr(die, DW_AT_abstract_origin, &link) == NULL &&
       dwarf_attr(die, DW_AT_specification, &link) == NULL)
     return false;
-  // libdw 0.188 looks in the wrong file for this form, the standard twin of GNU's.
+  // libdw 0.188 looks in the wrong file for this form, the standard equivalent of
+  // DW_FORM_GNU_ref_alt.
   if (link.form == DW_FORM_ref_sup4)
     link.form = DW_FORM_GNU_ref_alt;
   if (dwarf_formref_die(&link, &target) == NULL)

@@ -12,7 +12,7 @@
 // Nesting of DWARF entries past this is taken for damage.
 enum { MAX_NESTING = 256 };
 
-// All zeros but `strings` is empty.
+// Empty once `strings` is set and the rest is zero.
 struct function_names {
   struct interner *strings; // where results go
   struct map demangled;

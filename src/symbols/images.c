@@ -113,7 +113,7 @@ static bool add_exports(struct opening *opening) {
     descriptor_close(&fd);
     return false;
   }
-  status.st_uid = opening->search.host->reader.uid; // it is the host's word, not ours
+  status.st_uid = opening->search.host->reader.uid; // the host supplied the contents
   opening->status = &status;
   add_image(opening, fd);
   opening->status = NULL;

@@ -5,8 +5,8 @@
 #include "src/base/map.h"
 #include "src/symbols/resolver.h"
 
-// The contents of a binary, which several paths may lead to. Each reader has its own: the debug
-// files that one may read are not for another, and a build id is only a claim.
+// The contents of a binary, which several paths may lead to. Users do not share images: one may
+// read debug files that another may not, and a build id can be forged.
 struct image {
   size_t references;
   uint64_t hash;
@@ -17,7 +17,7 @@ struct image {
   struct resolver *resolver; // the resolving thread's, until the last reference goes
 };
 
-// Empty once the first two are set.
+// Empty once the first two fields are set.
 struct image_set {
   char *const *debug_dirs;       // NULL-ended
   struct downloader *downloader; // may be NULL

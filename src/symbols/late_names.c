@@ -55,7 +55,8 @@ static struct binary *open_build(struct binary_store *store, const char *path, c
 }
 
 // A recording of format 1, or a pprof file, does not say where in its file a module begins. So an
-// unnamed frame goes by the address in its name, and any other must come out in the same function.
+// unnamed frame is looked up by the address in its name, and a named one is accepted only if it
+// resolves to the same function.
 static size_t find_better_lines(const struct frame *frame, const struct module *module,
                                 struct binary *binary, const struct source_line **lines) {
   const struct source_line *known = &frame->lines[frame->line_count - 1];

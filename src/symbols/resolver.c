@@ -60,7 +60,8 @@ static void load(void *context) {
   resolver->lacked_memory = elf_file_ran_out_of_memory();
 }
 
-// A write changes a file's time before its bytes, so a look after reading misses none.
+// A write changes a file's time before its bytes, so checking the time after reading catches every
+// write.
 static bool read_safely(struct resolver *resolver, void (*work)(void *), void *context) {
   enum fault fault = fault_guard_run(work, context);
   resolver->is_cut_short = fault == FAULT_CUT_SHORT;

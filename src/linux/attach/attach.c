@@ -208,8 +208,9 @@ static bool has_library(const struct target *target) {
   return has;
 }
 
-// The thread is borrowed first, while frees are still seen. If that fails, a hook finds that the
-// collector has gone, or else the library only keeps its descriptors and its ledger.
+// Stops the library before removing the patches, while frees are still seen. If no thread can be
+// borrowed for that, the library stops once a hook finds the collector gone; until then it only
+// keeps its descriptors and its ledger.
 void attach_stop(const struct attachment *attachment, pid_t pid) {
   struct target target;
   uint64_t unused;

@@ -1,5 +1,5 @@
-// Puts the library to work in a running process, and takes it out of the way again. If this process
-// is killed at any moment, the other one runs on. docs/attach.md has the method.
+// Loads and starts the library in a running process, and stops it again. If this process is killed
+// at any moment, the other one runs on. docs/attach.md has the method.
 //
 // The caller blocks SIGCHLD in all its threads, and the terminal's stop signals during each call.
 // Each function says why if it fails.
@@ -23,7 +23,7 @@ struct attachment {
   int lock;           // keeps a second `heapprof attach` away
   int connection;     // the process's stream, for the caller to take; -1 if it came to `socket`
   bool was_recording; // since its start, so that no block is unknown
-  uint64_t borrowed_for, stopped_for; // one thread, and all of them
+  uint64_t borrowed_for, stopped_for; // how long one thread was paused, and how long all were
   struct patch patches[MOST_PATCHES];
   size_t patch_count;
 };

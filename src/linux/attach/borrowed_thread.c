@@ -81,7 +81,7 @@ static uint64_t write_vector_state(const struct borrowed_thread *borrowed, uint6
 }
 
 static mcontext_t as_context(struct user_regs_struct own) {
-  if (thread_was_asleep(&own)) { // sigreturn restarts nothing by itself
+  if (thread_was_asleep(&own)) { // sigreturn does not restart an interrupted system call
     own.rax = own.orig_rax;
     own.rip -= SYSCALL_SIZE;
   }
@@ -121,7 +121,7 @@ static bool write_frame(struct borrowed_thread *borrowed) {
   return vector_state != 0 && target_write(borrowed->target, borrowed->frame, &frame, sizeof frame);
 }
 
-// From these the thread would restore itself.
+// Resumed with these registers, the thread calls sigreturn and so restores its own state.
 static struct user_regs_struct parked_registers(const struct borrowed_thread *borrowed) {
   struct user_regs_struct registers = borrowed->registers;
   registers.rip = borrowed->libc.sigreturn;
@@ -135,8 +135,8 @@ static void set_signal_mask(const struct borrowed_thread *borrowed, uint64_t mas
   ptrace(PTRACE_SETSIGMASK, borrowed->thread->id, (void *)sizeof mask, &mask);
 }
 
-// A fault that is blocked kills. glibc's setuid waits for each thread to take the last of these,
-// and meanwhile holds a lock that dlopen needs.
+// Blocks all signals but these. A blocked fault signal kills the process. glibc's setuid waits for
+// each thread to handle GLIBC_SETXID, and meanwhile holds a lock that dlopen needs.
 static uint64_t mask_for_calls(uint64_t own) {
   enum { GLIBC_SETXID = 33 };
   static const int left_alone[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, GLIBC_SETXID};
@@ -165,7 +165,8 @@ static bool interrupt(struct traced_thread *thread) {
   return stopped && thread->stop != THREAD_AT_SIGNAL;
 }
 
-// At the entry to sigreturn. To skip a call would show a seccomp filter an unknown number.
+// Called at the entry to sigreturn, which it turns into a harmless getpid. Skipping the call
+// instead would show a seccomp filter an unknown system call number.
 static bool park(struct borrowed_thread *borrowed) {
   struct user_regs_struct registers = parked_registers(borrowed);
   registers.orig_rax = SYS_getpid;
@@ -278,7 +279,8 @@ bool borrowed_begin(struct borrowed_thread *borrowed, struct target *target,
   return true;
 }
 
-// The registers come last: until then, the frame would restore all.
+// The registers are restored last: if we are killed before that, the signal frame restores
+// everything.
 void borrowed_give_back(struct borrowed_thread *borrowed) {
   if (borrowed->caller_page != 0)
     borrowed_system_call(borrowed, SYS_munmap, (long)borrowed->caller_page, PAGE);

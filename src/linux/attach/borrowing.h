@@ -1,4 +1,4 @@
-// Finds a thread at a safe point, and lends it to a piece of work.
+// Finds a thread that can safely call dlopen and malloc, and runs a callback while it is stopped.
 #ifndef LINUX_ATTACH_BORROWING_H
 #define LINUX_ATTACH_BORROWING_H
 

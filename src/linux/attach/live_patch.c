@@ -12,7 +12,7 @@
 #define STOP_TIME (100 * MILLISECOND)
 #define PAUSE_AFTER_FAILURE (400 * MILLISECOND)
 
-// How far a signal's handler may have gone from its frame, as far as we look.
+// HANDLER_STACK is how much of each thread's stack is searched for signal frames.
 enum { ATTEMPTS = 8, HANDLER_STACK = 64 << 10 };
 
 struct attempt {
@@ -37,7 +37,7 @@ static bool seize_new_threads(struct attempt *attempt) {
     if (is_known(attempt, *id))
       continue;
     int error = thread_seize(&thread, *id);
-    // One that is ending is refused just as one that a debugger has.
+    // Seizing an exiting thread fails with the same error as seizing one that a debugger traces.
     good &= error == 0 || strchr("ZX", thread_state(*id)) != NULL;
     ARRAY_ADD(attempt->threads, thread);
   }
@@ -45,7 +45,7 @@ static bool seize_new_threads(struct attempt *attempt) {
   return good;
 }
 
-// Until no thread is left that could have made another.
+// Repeats until no new thread appears, since a running thread may create more.
 static bool stop_all(struct attempt *attempt) {
   for (size_t stopped = 0;; stopped = attempt->threads.count) {
     bool good = seize_new_threads(attempt);
@@ -66,7 +66,7 @@ static bool stop_all(struct attempt *attempt) {
   }
 }
 
-// Where a thread that stands at `pc` must go on, or 0 if it can stay.
+// Where a thread that is stopped at `pc` must resume, or 0 if it can stay.
 static uint64_t moved_to(const struct live_patch *job, uint64_t pc) {
   for (const struct patch *patch = job->patches; patch < job->patches + job->count; patch++)
     if (pc - patch->address < patch->size)
@@ -74,8 +74,8 @@ static uint64_t moved_to(const struct live_patch *job, uint64_t pc) {
   return 0;
 }
 
-// A signal's frame holds where the thread will go on, and two words later the selector of 64-bit
-// code. Before them come the frame's flags, which are small, and a null link.
+// A signal's frame holds the address at which the thread will resume, and two words later the
+// selector of 64-bit code. Before them come the frame's flags, which are small, and a null link.
 static void move_in_signal_frames(const struct live_patch *job, uint64_t sp) {
   enum { USER_CODE = 0x33, FLAGS_LIMIT = 8 };
   enum { PC_AT = offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]) / sizeof(uint64_t) };

@@ -13,7 +13,7 @@ struct live_patch {
   uint64_t stopped_for; // set on success
 };
 
-// Passes over what is already as wanted, as after an attach that was killed.
+// Skips patches that are already in the wanted state, as after an attach that was killed.
 bool live_patch_apply(struct live_patch *job);
 
 #endif

@@ -37,7 +37,7 @@ static uint64_t load_from(struct loading *loading, const char *path) {
     return 0;
   if (handle != 0 && target_read(loading->target, handle, &module, sizeof module))
     return remote_symbol(loading->target, module.l_addr, ATTACH_FUNCTION);
-  // This also keeps the program from finding our error.
+  // Calling dlerror also clears the error, so the program never sees it.
   if (loading->dlerror != 0 && borrowed_call(loading->borrowed, loading->dlerror, 0, 0, &message)) {
     ssize_t size =
         pread(loading->target->memory, loading->error, sizeof loading->error - 1, (off_t)message);

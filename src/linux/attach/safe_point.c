@@ -75,7 +75,7 @@ static bool is_idle(const struct user_regs_struct *registers) {
 }
 
 // A coroutine's stack or an alternate one may be small, with other data right below it. A thread's
-// own has its descriptor at the top.
+// own stack has its thread control block (fs_base) at the top.
 static bool has_room_on_own_stack(const struct address_space *space,
                                   const struct user_regs_struct *registers) {
   const struct region *stack = address_space_region(space, registers->rsp);

@@ -17,7 +17,7 @@
 
 enum { MOST_STEPS = 1 << 18 };
 
-// Those of the borrowed thread, of dlopen and malloc, and of the library.
+// The system calls made by the borrowed thread, by dlopen and malloc, and by the library.
 // clang-format off
 #define EACH_CALL(X) X(rt_sigreturn) X(read) X(pread64) X(brk) \
   X(clock_gettime) X(close) X(connect) X(fcntl) X(fstat) X(ftruncate) X(futex) X(getcwd) \

@@ -1,4 +1,4 @@
-// Whether a seccomp filter might kill the target for a system call that attaching makes it make.
+// Whether a seccomp filter might kill the target for a system call that attaching needs.
 #ifndef LINUX_ATTACH_SECCOMP_CHECK_H
 #define LINUX_ATTACH_SECCOMP_CHECK_H
 

@@ -17,7 +17,7 @@ struct target {
 
 typedef ARRAY(pid_t) thread_list;
 
-// Returns false if the process is gone, closed to us, stopped or traced.
+// Returns false if the process is gone, inaccessible, stopped or traced.
 bool target_open(struct target *target, pid_t pid);
 
 // The same, for a process that may be stopped.
@@ -48,7 +48,7 @@ long thread_status_number(pid_t thread, const char *name);
 // The letter that ps shows, or 'X' if it is gone.
 char thread_state(pid_t thread);
 
-// It would refuse to return to any place that we put on its stack.
+// With a shadow stack (CET), returning to an address that we pushed would fault.
 bool thread_has_shadow_stack(pid_t thread);
 
 #endif

@@ -29,8 +29,8 @@ struct traced_thread {
   struct user_regs_struct registers;
 };
 
-// Runs `work` on a new thread, which must do all the tracing. A thread that has not stopped in time
-// cannot be released in any other way than by the end of the one that traces it.
+// Runs `work` on a new thread, which must do all the tracing. A tracee that has not stopped cannot
+// be detached; only the exit of its tracing thread releases it.
 void trace_on_own_thread(void *(*work)(void *), void *context);
 
 // Leaves the thread running. Returns 0 or an errno value.
@@ -41,7 +41,8 @@ void thread_interrupt(const struct traced_thread *thread);
 // Waits for a stop, and reads the registers. Returns whether it is stopped.
 bool thread_await(struct traced_thread *thread, uint64_t deadline);
 
-// The same, after thread_interrupt. Also sees to it that an interrupted wait is made again.
+// The same, after thread_interrupt. Also arranges for a system call that the stop failed with EINTR
+// to be restarted.
 bool thread_await_interrupt(struct traced_thread *thread, uint64_t deadline);
 
 // Whether it was asleep in a system call, which it will make again.

@@ -6,10 +6,11 @@
 #include "src/linux/attach/target.h"
 #include "src/linux/attach/traced_thread.h"
 
-// Whether our stop has found it on its way back from a call that may have been cut short.
+// Whether the thread is returning from a write, send or receive that our stop may have cut short.
 bool transfer_may_be_cut(const struct traced_thread *thread);
 
-// Lets the thread go. If the target has the library, that first finishes such a call.
+// Detaches from the thread. If the target has the library, the thread first completes such a call
+// there.
 void transfer_release(const struct target *target, struct traced_thread *thread);
 
 #endif

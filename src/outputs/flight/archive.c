@@ -84,7 +84,7 @@ static uint64_t trim_kind(struct archive *archive, int folder, bool is_periodic,
   return bytes;
 }
 
-// Periodic snapshots give way to the others, down to half the budget.
+// Periodic snapshots are deleted before the others, until they take only half the budget.
 static void trim(struct archive *archive, int folder) {
   uint64_t keep = archive->keep, others = trim_kind(archive, folder, false, keep);
   uint64_t periodic = trim_kind(archive, folder, true, keep - min_u64(others, keep / 2));

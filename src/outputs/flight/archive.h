@@ -16,7 +16,7 @@ struct archived {
   bool is_periodic;
 };
 
-// Ready once the first two are set.
+// Ready once the first two fields are set.
 struct archive {
   int output_folder;
   uint64_t keep;                // bytes; 0 to delete nothing

@@ -97,7 +97,7 @@ static void check_heap_threshold(struct flight *flight, uint64_t now) {
   const struct peak_counter *total = &flight->watch.heap->live;
   uint64_t live = (uint64_t)total->now.bytes, peak = (uint64_t)total->peak_bytes;
   uint64_t height = flight->options->heap_threshold;
-  // A spike may have come and gone within one round. If it set a new peak, that view has it.
+  // A spike may have come and gone within one round. If it set a new peak, AT_PEAK still shows it.
   bool is_past = live < height && peak > flight->peak_seen;
   uint64_t bytes = is_past ? peak : live;
   flight->peak_seen = peak;

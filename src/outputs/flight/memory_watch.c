@@ -7,7 +7,7 @@
 
 #define LIMIT_POLL (20 * MILLISECOND)
 
-// With many cgroups to read, polls are spaced out to take no more than one part in this many.
+// With many cgroups to read, polls are spaced out to take at most 1/PAUSE_PER_POLL of a core.
 enum { PAUSE_PER_POLL = 100 };
 
 struct watched_process {

@@ -1,5 +1,5 @@
-// Tells of OOM kills, and of cgroups that near their limit. For the draining thread; a thread of
-// its own reads the cgroups.
+// Reports OOM kills, and cgroups that near their limit. For the draining thread; a thread of its
+// own reads the cgroups.
 #ifndef OUTPUTS_FLIGHT_MEMORY_WATCH_H
 #define OUTPUTS_FLIGHT_MEMORY_WATCH_H
 
@@ -22,7 +22,7 @@ struct memory_watch {
   bool has_seen_limit;
 
   struct worker *worker;
-  watched_list running, started, ended; // the last two are news for the next job
+  watched_list running, started, ended; // the last two are changes for the next job to apply
   uint64_t due;
   bool is_under_way;
 
@@ -36,13 +36,13 @@ struct memory_watch {
   } job;
 };
 
-// False if there is no thread to be had.
+// False if the thread cannot be created.
 bool memory_watch_start(struct memory_watch *watch, struct loop *loop);
 
 // Call after each draining, and before the heap is tidied.
 void memory_watch_round(struct memory_watch *watch, uint64_t now);
 
-// Tells of the last kills first. Does nothing the second time.
+// Reports any remaining OOM kills first. Does nothing the second time.
 void memory_watch_stop(struct memory_watch *watch);
 
 #endif

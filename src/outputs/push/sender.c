@@ -56,7 +56,8 @@ static void enqueue(struct sender *sender, struct upload *upload, struct upload 
     drop_oldest(sender);
 }
 
-// Speaks once when trouble starts and once when it ends. Returns when to try next.
+// Prints one message when pushes start failing, and one when they recover. Returns when to try
+// next.
 static uint64_t take_result(struct sender *sender, const struct upload_result *result) {
   const struct push_settings *settings = sender->settings;
   if (result->outcome == UPLOAD_ACCEPTED) {

@@ -11,7 +11,7 @@
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
 #define SERVICE_CHARACTERS WORD_CHARACTERS "/-"
 
-// Pyroscope takes 30 labels, and it and we add some.
+// Pyroscope accepts 30 labels, including those that it and heapprof add.
 enum { MOST_LABELS = 16, LONGEST_KEY = 1024, LONGEST_VALUE = 2048 };
 
 static const char *const variables[PUSH_CREDENTIAL_COUNT] = {

@@ -23,7 +23,7 @@ enum { UPLOAD_SECONDS = 10, QUOTED_REPLY = 200 };
 
 static struct { CURL_FUNCTIONS(LIBRARY_POINTER) } library;
 
-// The brackets keep curl's own macros of these names out.
+// The parentheses stop curl's macros of the same names from expanding.
 #define SET(target, option, value) (library.curl_easy_setopt)((target)->curl, option, value)
 #define GET(target, what, result) (library.curl_easy_getinfo)((target)->curl, what, result)
 

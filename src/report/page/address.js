@@ -1,4 +1,4 @@
-// What the reader has chosen lives in the address, so that a link shows the same view.
+// What the reader has chosen is kept in the URL's fragment, so that a link shows the same view.
 
 /** @typedef {"pid"|"finding"|"chart"|"measure"|"zoom"|"search"} Choice */
 

@@ -102,7 +102,7 @@ function badge(site) {
 }
 
 /**
- * Drops outer namespaces, since the end of a name is what tells it from others.
+ * Drops outer namespaces, since the end of a name is what distinguishes it.
  * @param {string} name
  * @param {number} room
  */
@@ -120,7 +120,7 @@ function frameLabel(frame) {
 }
 
 /**
- * Folded away, since it may have thousands of characters.
+ * Collapsed, since a full name may have thousands of characters.
  * @param {string} shown
  * @param {string} whole
  */
@@ -129,7 +129,7 @@ function fullName(shown, whole) {
     : [element("details", "", element("summary", "", "Full name"), element("code", "", whole))];
 }
 
-/** A drag that selects a name is no click on it. */
+/** A drag that selects text must not count as a click. */
 function isSelecting() {
   return String(getSelection()) !== "";
 }
@@ -153,7 +153,7 @@ function swatch(colour) {
   return node;
 }
 
-// Red is kept for what grows.
+// Red is reserved for what grows.
 const CALM_COLOURS = ["#5b7fe8", "#35b08a", "#9d7be0", "#41b3d1", "#d9b23f", "#7f9c4a", "#6c7a99"];
 const GROWING_COLOURS = ["#e5484d", "#f0833a", "#d6589f"];
 const RSS_COLOURS = [0, 3, 1, 2, 5, 4, 6].map((i) => CALM_COLOURS[i]).concat("#b9c0cc");

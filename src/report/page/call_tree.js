@@ -32,7 +32,7 @@ class CallTree {
   }
 
   /**
-   * Those that hold anything, the largest first.
+   * The children that hold any bytes, the largest first.
    * @param {number} node
    */
   children(node) {
@@ -101,7 +101,7 @@ class CallTree {
   }
 
   /**
-   * The frame with the first name that has most of the others among its callers, or 0.
+   * The frame called names[0] that has most of the other names among its callers, or 0.
    * @param {string[]} names
    */
   closestTo(names) {

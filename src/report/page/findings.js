@@ -62,7 +62,7 @@ function showFindingStack(finding) {
 }
 
 /**
- * What grows, the fastest first, and then what is or was largest.
+ * A card for each finding, and then for the largest other sites, up to CARDS_SHOWN.
  * @param {Report} report
  * @param {FlameGraph} flame
  */

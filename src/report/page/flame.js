@@ -55,7 +55,7 @@ class FlameGraph {
   }
 
   /**
-   * Where a search that finds nothing in this view would find something.
+   * For a search with no match in this view, a hint at where it does match.
    * @param {string} query
    * @param {boolean[]} wanted
    */
@@ -169,7 +169,7 @@ class FlameGraph {
   }
 
   /**
-   * The fill and the ink of a frame.
+   * The background and text colours of a frame.
    * @param {number} node
    * @param {(name: string) => string} theme
    */

@@ -1,4 +1,4 @@
-// A page that a collector serves fetches itself again and again.
+// A page that a collector serves polls its own URL for updates.
 
 const SHORTEST_PAUSE_MS = 2000;
 // The collector then spends at most about a twentieth of its time on one page.
@@ -13,7 +13,7 @@ function keepCurrent(update, stopped, waited) {
   setTimeout(async () => {
     const start = performance.now();
     try {
-      // An update would take away what the reader is about to copy.
+      // An update would clear the reader's selection.
       if (!document.hidden && !isSelecting()) {
         const response = await fetch(location.origin + location.pathname + location.search,
           { cache: "no-store" });

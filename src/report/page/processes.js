@@ -37,7 +37,7 @@ function showMemory(report, parts) {
 }
 
 /**
- * Those that grow, failed or still run come first.
+ * Processes that grow, have failed or still run come first.
  * @param {Report} whole
  * @param {(pid: string) => boolean} hasView
  * @param {(pid: string) => void} narrow

@@ -99,7 +99,7 @@ function siteMatches(site, query) {
   return texts.some((text) => text.toLowerCase().includes(query));
 }
 
-// Open rows outlast sorting, searching and updates.
+// Expanded rows stay open across sorting, searching and updates.
 const openSites = new Set();
 
 /**
@@ -127,7 +127,7 @@ function withDetail(report, site, row) {
   return [row, detail];
 }
 
-// Most keys that are typed into the search change no row.
+// The rows last shown. Most keys typed into the search leave them the same, and need no redraw.
 /** @type {{report: Report|null, sites: Site[]}} */
 let listed = { report: null, sites: [] };
 

@@ -5,7 +5,7 @@
  * @property {(row: Row) => (Node|string)[]} cell
  * @property {(row: Row) => number|string} [key] numbers sort downwards at first, text upwards
  * @property {boolean} [timed] whether it needs a timeline
- * @property {string} [style] "name" takes the spare width; "minor" gives way on a narrow screen
+ * @property {string} [style] "name" takes the spare width; "minor" is hidden on a narrow screen
  */
 
 const ROWS_AT_A_TIME = 25;
@@ -14,7 +14,7 @@ const ROWS_AT_A_TIME = 25;
 const tableViews = {};
 
 /**
- * Unlike a button's, its text can be selected.
+ * Makes `node` respond to a click or Enter. Unlike a button's, its text can be selected.
  * @param {HTMLElement} node
  * @param {() => void} act
  */

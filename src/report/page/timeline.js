@@ -15,7 +15,7 @@ function timelineBands(sites, timeline) {
     .slice(0, GROWING_COLOURS.length);
   const calm = sized.filter((band) => band.site.verdict !== "growing" && band.top > highest / 200)
     .slice(0, CALM_COLOURS.length - growing.length);
-  // Steady sites go lowest, so that the others do not shake them.
+  // Steady sites go lowest, so that changes in the others do not move them up and down.
   const order = ["startup", "plateau", "unknown", "transient"];
   calm.sort((a, b) => order.indexOf(a.site.verdict) - order.indexOf(b.site.verdict));
   const bands = [...calm, ...growing].map(({ site, values }, i) => ({
@@ -149,7 +149,7 @@ class TimelineChart {
     ];
   }
 
-  // The parts of RSS come first where the heap does not show what grows.
+  // The RSS chart is the default when the first finding is outside the heap.
   showsRss() {
     const [first] = this.report.findings;
     return chosen("chart")

@@ -8,7 +8,7 @@
 // short, and merging is sequential and cheap.
 enum { PENDING_LIMIT = 32, LEVEL_GROWTH = 16 };
 
-// Past this many codes that may have been at an address, the rest are taken to have other names.
+// The most candidates that are examined for one address. Any more are assumed to have other names.
 enum { MOST_DOUBTS_SEEN = 64 };
 
 // How much later than a sample a runtime's own time stamp may be, through converting clocks.
@@ -92,7 +92,8 @@ static void weigh(const struct range *range, void *context) {
   }
 }
 
-// Code arrives at one address in the order of its times, so the ends of a run tell what is in it.
+// Code arrives at one address in the order of its times, so the first and last of a run bound the
+// times of all in it.
 static enum range_choice guide_search(const struct range *low, const struct range *high,
                                       void *context) {
   const struct search *search = context;

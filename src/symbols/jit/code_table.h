@@ -35,7 +35,7 @@ struct jit_code {
   uint32_t first_line, line_count; // in the table's `lines`
 };
 
-// All zeros but `strings` is empty.
+// Empty once `strings` is set and the rest is zero.
 struct code_table {
   struct interner *strings;
   size_t text_size;
@@ -48,7 +48,7 @@ struct code_table {
 
 void code_table_free(struct code_table *table);
 
-// The pool's copy of up to `length` bytes of `text`.
+// The interned copy of up to `length` bytes of `text`.
 const char *code_table_text(struct code_table *table, const char *text, size_t length);
 
 // The code replaces whatever was at its addresses, from the time that it arrived.

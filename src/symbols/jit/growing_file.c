@@ -11,7 +11,7 @@
 static void start_again(struct growing_file *file) {
   file->offset = file->tail_size = 0;
   file->status = (struct stat){0};
-  // This is a snapshot, and what is new in it may date from any time since the last one.
+  // A rewritten file's new entries may date from any time since the previous version was written.
   file->seen.latest = file->seen.earliest;
 }
 

@@ -25,7 +25,8 @@ static void set_unless_chosen(const char *name, const char *alternative, const c
 }
 
 void jit_enable_in_environment(void) {
-  // The map, because node buffers its jitdump, and a kill loses the end of that.
+  // A perf map and not a jitdump, because node buffers its jitdump, and a kill loses the end of
+  // that.
   add_option("NODE_OPTIONS", "--perf-basic-prof");
   add_option("NODE_OPTIONS", "--interpreted-frames-native-stack");
   // The unlocking option must come first of all, and an old JVM must not refuse to start.

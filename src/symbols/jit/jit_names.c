@@ -10,8 +10,7 @@
 
 _Static_assert((int)GROWING_FILE_CHUNK >= JITDUMP_MAX_RECORD, "a chunk must hold any record");
 
-// Each keeps the names of its ancestors, so a program that forks itself for ever must stop
-// somewhere.
+// A process keeps its ancestors' names in memory, so an endless chain of forks needs a limit.
 enum { MOST_ANCESTORS = 32 };
 
 struct jit_names {

@@ -8,12 +8,13 @@
 
 struct jit_names;
 
-// Has `opener` take hold of what is needed to find the files after the host has died. The caller
-// has one reference. The last one to go closes the files and frees the names, on `opener` too.
+// Has `opener` open the folders that are needed to find the files after the host has died. The
+// caller has one reference. The last one to go closes the files and frees the names, on `opener`
+// too.
 struct jit_names *jit_names_new(struct worker *opener, const struct host_identity *host);
 void jit_names_release(struct jit_names *names);
 
-// Gives a new `names` those that `parent` had when it forked, and keeps `parent` for as long.
+// Lets a new `names` fall back on what `parent` had at the fork. Holds a reference to `parent`.
 void jit_names_inherit(struct jit_names *names, struct jit_names *parent);
 
 // The rest is for the resolving thread.

@@ -7,7 +7,8 @@
 enum { MAGIC = 0x4A695444, FLAG_ARCH_TIMESTAMP = 1 };
 enum { RECORD_LOAD = 0, RECORD_MOVE = 1, RECORD_DEBUG_INFO = 2 };
 
-// V8 signs the header's padding, and places lines in the ELF file that perf would make of the code.
+// V8 can be recognized by the header's padding. Its lines' addresses are those in the ELF file that
+// perf would make of the code.
 #define V8_PADDING UINT32_C(0xDEADBEEF)
 enum { V8_LINE_BIAS = 0x40 };
 

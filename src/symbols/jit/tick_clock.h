@@ -26,7 +26,7 @@ struct tick_reading {
 };
 
 // Readings of both clocks at once. NTP varies the rate, so the nearest two are used.
-// All zeros has none.
+// All zeros has no readings yet.
 struct tick_clock {
   struct tick_reading first, previous, last;
 };
