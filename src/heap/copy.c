@@ -81,7 +81,9 @@ static void copy_gaps_of_all(struct heap_copy *copy) {
 // Called again after its last row, so that no timeline outlasts its process.
 static void set_duration(struct recorded_process *out, const struct process *process) {
   uint64_t start = process->heap->start_time + (uint64_t)out->start;
-  uint64_t end = process->state == PROCESS_RUNNING ? clock_now() : process->end_time;
+  uint64_t end = process->state == PROCESS_RUNNING ? clock_now()
+                 : process->died_at != 0           ? process->died_at
+                                                   : process->end_time;
   out->duration = max_u64(end - min_u64(start, end), process->horizon);
   out->tick = longest_tick(out->duration, process->rows.extra_levels);
 }

@@ -78,9 +78,11 @@ static void set_start(struct process *process) {
 uint64_t process_elapsed(struct process *process, uint64_t time) {
   uint64_t start = process->heap->start_time + (uint64_t)process->recorded.start;
   uint64_t span = time - min_u64(start, time);
-  if (span > process->horizon)
-    process->horizon = clock_now() - start;
-  return min_u64(span, process->horizon);
+  if (span > process->age)
+    process->age = clock_now() - start;
+  span = min_u64(span, process->age);
+  process->horizon = max_u64(process->horizon, span);
+  return span;
 }
 
 static enum allocator allocator_of(const struct wire_hello *hello) {

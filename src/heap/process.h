@@ -45,6 +45,7 @@ struct process {
 
   enum process_state state;
   uint64_t end_time; // when the collector found out
+  uint64_t died_at;  // the best guess at when it really ended, or 0
   bool exited_normally, has_successor, oom_killed;
   int wait_status; // -1 if unknown
   uint32_t exec;   // enum wire_exec, at its end
@@ -52,7 +53,8 @@ struct process {
 
   // Its start and its RSS, as they go into a recording. A copy fills in the rest.
   struct recorded_process recorded;
-  uint64_t horizon; // since its start: no later than now, and no earlier than any in its timelines
+  uint64_t horizon; // since its start: the latest time in its timelines
+  uint64_t age;     // since its start: when the real clock was last read to check such a time
 
   // The stream's state.
   uint64_t clock; // the latest time in it

@@ -82,7 +82,8 @@ bool host_memory_is_its_own(const struct host *host) {
          (host->reader.socket.fd >= 0 || host->check_delay >= LONGEST_CHECK_DELAY);
 }
 
-uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round) {
+uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round,
+                          uint64_t polled) {
   // The event loop has not polled a new host's pidfd yet. Check it now, or a host that is already
   // dead would seem to overlap the processes that ran after it.
   if (!host->has_had_round && host->process->identity.pid != 0 && has_died(host)) {
@@ -95,6 +96,12 @@ uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_rou
     host->end_time = exit_time(host) != 0 ? min_u64(exit_time(host), now)
                      : host->came_dead    ? 0
                                           : previous_round;
+  // Of those that end in one round, the ones that called exit came first: a shell or a killed
+  // parent leaves no time, but must not seem to have ended together with children it waited for.
+  if (host->fate == PROCESS_ENDED && host->process->died_at == 0)
+    host->process->died_at = exit_time(host) != 0
+                                 ? max_u64(min_u64(exit_time(host), polled - 1), previous_round)
+                                 : polled;
   return stream_reader_begin_round(&host->reader, now);
 }
 

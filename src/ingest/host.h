@@ -29,8 +29,10 @@ void host_check(struct host *host, uint64_t now);
 // Whether /proc shows this image's memory, as far as is known.
 bool host_memory_is_its_own(const struct host *host);
 
-// Returns the bytes waiting in the outbox. `previous_round` is when the image was last seen alive.
-uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round);
+// Returns the bytes waiting in the outbox. `previous_round` is when the image was last seen alive,
+// and `polled` is a time after every death that is known so far.
+uint64_t host_begin_round(struct host *host, uint64_t now, uint64_t previous_round,
+                          uint64_t polled);
 
 // When the host's next step happened: a record, or its end. False if the round that began at `now`
 // has no more.

@@ -101,6 +101,7 @@ static void end_command_last(struct host_set *set) {
 static void begin_round(struct host_set *set, uint64_t now) {
   set->is_pressed = set->has_socketless = false;
   set->active.count = 0;
+  uint64_t polled = clock_now();
   ARRAY_EACH(item, set->hosts) {
     struct host *host = *item;
     bool is_socketless = host->reader.socket_offset <= 0 || host->reader.socket.fd < 0;
@@ -109,7 +110,7 @@ static void begin_round(struct host_set *set, uint64_t now) {
       continue;
     host->visit_at = now + QUIET_VISIT_PERIOD;
     ARRAY_ADD(set->active, host);
-    uint64_t waiting = host_begin_round(host, now, set->previous_round);
+    uint64_t waiting = host_begin_round(host, now, set->previous_round, polled);
     set->is_pressed |= waiting > host->reader.ring_size / 4;
     if (is_socketless && waiting > 0)
       set->polled_until = now + POLLING_AFTER_ACTIVITY;
@@ -124,8 +125,10 @@ static void apply_in_time_order(struct host_set *set, uint64_t now);
 static void read_before_reconnection(struct host_set *set, struct host *host) {
   // What looked like an exec was a reconnection. If it has died since, the next round will find
   // that again.
-  if (!host->process->has_successor)
+  if (!host->process->has_successor) {
     host->fate = PROCESS_RUNNING;
+    host->process->died_at = 0;
+  }
   uint64_t now = clock_now();
   begin_round(set, now);
   apply_in_time_order(set, now);

@@ -125,11 +125,13 @@ def test_redis_that_was_filled_and_thinned_out(stage):
     def ask(*words):
         return execute("redis-cli", "-s", socket, *words).stdout
 
+    began = time.monotonic()
     for command in ["redis.call('set', i, string.rep('x', 400))",
                     "if i % 8 > 0 then redis.call('del', i) end"]:
         for start in range(0, 400000, 20000):
             ask("eval", f"for i = {start}, {start + 19999} do {command} end", 0)
-    time.sleep(1)  # redis reads its own RSS ten times a second
+    # Deleting just before the exit would be a clean-up. And redis reads its RSS ten times a second.
+    time.sleep(max(1, time.monotonic() - began))
     figures = {name: int(value) for name, value in re.findall(r"(\w+):(\d+)\s", ask("info"))}
     ask("shutdown")
     run.wait()

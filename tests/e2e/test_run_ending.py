@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -93,7 +94,18 @@ def test_an_output_folder_that_the_command_removes_is_made_again(stage, run):
     assert sites(Profile(stage.folder / "out" / "exit.pb.gz")) == [100, 0, 0]
 
 
-def test_the_summary_explains_a_total_at_exit_above_the_peak(stage, run):
-    run('echo; for i in 1 2; do "$0" "keep a 1 100000" </dev/null; done', "-i", 1).wait(20)
+@pytest.mark.parametrize("is_held_up", [False, True])
+def test_the_summary_explains_a_total_at_exit_above_the_peak(stage, run, is_held_up):
+    process = run('echo $$ >pid; echo; read go; for i in 1 2; do "$0" "keep a 1 100000" </dev/null;'
+                  'done', "-i", 1)
+    if is_held_up:  # so that the collector learns of all three ends at once
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    process.stdin.close()
+    if is_held_up:
+        stat = Path("/proc", (stage.folder / "pid").read_text().strip(), "stat")
+        wait_until(lambda: " Z " in stat.read_text(), "the shell's end")
+        process.send_signal(signal.SIGCONT)
+    process.wait(20)
     log = (stage.folder / "log").read_text()
     assert re.search(r"ended earlier left (19\d|20\d)\.\d KiB behind", log)
