@@ -119,11 +119,13 @@ TEST(bounded_programs_get_no_finding) {
   check_bounded(&known_shapes);
   check_bounded(&server_shapes);
   check_bounded(&hard_shapes);
+  check_bounded(&field_shapes);
 }
 
 TEST(leaks_are_found) {
   assert_true(share_found(&known_shapes) > 0.95);
   assert_true(share_found(&server_shapes) > 0.95);
+  assert_true(share_found(&field_shapes) > 0.95);
 }
 
 // The target is 95% here too, and is missed. This keeps what is found from falling.

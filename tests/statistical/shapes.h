@@ -18,8 +18,10 @@ struct shape_set {
   size_t load_count;
 };
 
-// The method has been tuned on all three. To judge it, write a new set.
+// The method has been tuned on these three.
 extern const struct shape_set known_shapes, server_shapes, hard_shapes;
+// It has not been tuned on this one. If that changes, write a new set to judge it by.
+extern const struct shape_set field_shapes;
 
 #define SHAPE(name)                                                                                \
   { #name, name }
