@@ -51,7 +51,7 @@ $(BUILD)/libheapprof.so: $(call objects,host,$(HOOK_SOURCES) $(HOST_SOURCES)) \
 # The command.
 COLLECTOR_SOURCES := $(filter-out src/preload/%,$(wildcard src/*/*.c src/*/*/*.c))
 COLLECTOR_OBJECTS := $(call objects,command,$(COLLECTOR_SOURCES))
-COLLECTOR_LIBS := -ldw -lelf -liberty -lprotobuf-c -ljansson -lz -lm -pthread
+COLLECTOR_LIBS := -ldw -lelf -liberty -lprotobuf-c -ljansson -lpcre2-8 -lz -lm -pthread
 # Fragments add to COLLECTOR_OBJECTS, COLLECTOR_LIBS and GENERATED_HEADERS.
 -include $(wildcard src/*/*.mk)
 

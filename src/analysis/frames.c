@@ -253,6 +253,17 @@ static bool serves_allocator(const struct path *path, uint32_t at) {
   return false;
 }
 
+// In a binary that has line numbers, code with no name came from a static library. pprof leaves a
+// linked-in jemalloc's frames so.
+static bool is_linked_in(const struct path *path, uint32_t at) {
+  const char *module = path->calls.items[at]->module;
+  while (at < path->calls.count && path->calls.items[at]->function->role == ROLE_UNNAMED &&
+         path->calls.items[at]->module == module)
+    at++;
+  return at < path->calls.count && *module != '\0' && path->calls.items[at]->module == module &&
+         path->calls.items[at]->source->line > 0;
+}
+
 // An address in a stripped extension module says less than the line that called it.
 static bool serves_python(const struct path *path, uint32_t at) {
   while (at < path->calls.count && path->calls.items[at]->function->role == ROLE_UNNAMED &&
@@ -267,8 +278,8 @@ static uint32_t site_of(const struct frames *frames, const struct path *path) {
     first = path->calls.items[i]->function->role == ROLE_DECLARED_WRAPPER ? i + 1 : first;
   for (uint32_t i = first; i < path->calls.count; i++) {
     enum frame_role role = path->calls.items[i]->function->role;
-    if (role == ROLE_LOGIC ||
-        (role == ROLE_UNNAMED && !serves_allocator(path, i) && !serves_python(path, i)))
+    if (role == ROLE_LOGIC || (role == ROLE_UNNAMED && !serves_allocator(path, i) &&
+                               !is_linked_in(path, i) && !serves_python(path, i)))
       return i;
   }
   return 0; // the runtime allocated this for itself

@@ -4,10 +4,7 @@
 #include <string.h>
 
 #include "src/base/memory.h"
-
-static bool starts_with(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0;
-}
+#include "src/base/text.h"
 
 // Past the bracket that closes the one at `text`, or NULL.
 static const char *skip_brackets(const char *text) {

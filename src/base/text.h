@@ -2,7 +2,13 @@
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 
+#include <string.h>
+
 #include "src/common/basics.h"
+
+static inline bool starts_with(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 // A copy, which the caller frees, that is valid UTF-8 and safe to print to a terminal: control
 // characters, direction overrides and stray bytes become \xNN. Cleaning twice changes nothing more.

@@ -6,7 +6,15 @@
 #include "src/model/merge.h"
 #include "src/model/messages.h"
 #include "src/model/pprof.h"
+#include "src/model/pprof_drop.h"
 #include "src/model/pprof_names.h"
+
+// What the profile's drop_frames leaves of a location.
+struct location {
+  uint32_t frame;   // all of it
+  uint32_t callers; // the lines outside the one that is dropped, if `has_callers`
+  bool drops, has_callers;
+};
 
 struct decoder {
   const Pprof__Profile *in;
@@ -14,6 +22,8 @@ struct decoder {
   struct map processes;
   int columns[PPROF_VALUE_COUNT];            // where each value is in a sample, or -1
   struct map mappings, functions, locations; // from id to index plus one
+  struct location *location_list;
+  struct drop_rule *drop_rule; // or NULL
   bool is_ours;
   char *problem;
 };
@@ -127,7 +137,25 @@ static enum frame_kind kind_of(const struct frame *frame) {
   return frame->address == 0 ? FRAME_INTERPRETED : FRAME_JIT;
 }
 
-static void decode_location(struct decoder *decoder, const Pprof__Location *in) {
+static struct location location_of(struct decoder *decoder, struct frame frame) {
+  struct location location = {
+      frame.line_count > 0
+          ? recording_add_frame(decoder->out, &frame)
+          : recording_add_unnamed_frame(decoder->out, frame.kind, frame.module, frame.address),
+      0, false, false};
+  uint32_t kept = decoder->drop_rule != NULL ? drop_rule_lines_kept(decoder->drop_rule, &frame)
+                                             : frame.line_count;
+  location.drops = kept < frame.line_count;
+  location.has_callers = location.drops && kept > 0;
+  if (location.has_callers) {
+    frame.lines += frame.line_count - kept;
+    frame.line_count = kept;
+    location.callers = recording_add_frame(decoder->out, &frame);
+  }
+  return location;
+}
+
+static void decode_location(struct decoder *decoder, const Pprof__Location *in, size_t index) {
   struct source_line *lines = must_alloc(in->n_lines, sizeof *lines);
   struct frame frame = {.address = in->address, .lines = lines};
   if (in->mapping_id != 0)
@@ -140,10 +168,8 @@ static void decode_location(struct decoder *decoder, const Pprof__Location *in) 
     frame.kind = kind_of(&frame);
     frame.is_unnamed = *lines[0].file == '\0' && strstr(lines[0].function, "+0x") != NULL;
   }
-  define_id(decoder, &decoder->locations, in->id,
-            frame.line_count > 0
-                ? recording_add_frame(decoder->out, &frame)
-                : recording_add_unnamed_frame(decoder->out, frame.kind, frame.module, in->address));
+  define_id(decoder, &decoder->locations, in->id, index);
+  decoder->location_list[index] = location_of(decoder, frame);
   free(lines);
 }
 
@@ -177,6 +203,25 @@ static void decode_labels(struct decoder *decoder, const Pprof__Sample *in, stru
   row->process = process_find_or_add(decoder->out, &decoder->processes, &process);
 }
 
+// A dropped frame takes with it all that it called. But those at the root stay, as Go's
+// runtime.main would otherwise empty every stack.
+static uint32_t decode_stack(struct decoder *decoder, const Pprof__Sample *in) {
+  uint32_t stack = EMPTY_STACK, index;
+  bool is_past_root = false;
+  for (size_t i = in->n_location_ids; i-- > 0 && decoder->out->stacks.count <= STACK_LIMIT;) {
+    if (!find_id(decoder, &decoder->locations, in->location_ids[i], &index))
+      break;
+    const struct location *location = &decoder->location_list[index];
+    if (location->has_callers)
+      return recording_add_stack(decoder->out, stack, location->callers);
+    if (location->drops && is_past_root)
+      break;
+    is_past_root |= !location->drops;
+    stack = recording_add_stack(decoder->out, stack, location->frame);
+  }
+  return stack;
+}
+
 static void decode_sample(struct decoder *decoder, const Pprof__Sample *in) {
   if (in->n_values != decoder->in->n_sample_types) {
     damaged(decoder, "a sample has the wrong number of values");
@@ -190,22 +235,23 @@ static void decode_sample(struct decoder *decoder, const Pprof__Sample *in) {
   row.amounts[LIVE] = (struct amount){values[INUSE_OBJECTS], values[INUSE_SPACE]};
   row.amounts[AT_EXIT] = row.amounts[LIVE];
   decode_labels(decoder, in, &row);
-  uint32_t frame;
-  for (size_t i = in->n_location_ids; i-- > 0 && decoder->out->stacks.count <= STACK_LIMIT;)
-    if (find_id(decoder, &decoder->locations, in->location_ids[i], &frame))
-      row.stack = recording_add_stack(decoder->out, row.stack, frame);
+  row.stack = decode_stack(decoder, in);
   recording_add_row(decoder->out, &row);
 }
 
 static void decode_tables(struct decoder *decoder) {
   const Pprof__Profile *in = decoder->in;
   decode_header(decoder);
+  const char *drop = string(decoder, in->drop_frames), *keep = string(decoder, in->keep_frames);
+  if (*drop != '\0' && decoder->problem == NULL)
+    decoder->drop_rule = drop_rule_new(drop, keep, &decoder->problem);
+  decoder->location_list = must_alloc(in->n_locations, sizeof *decoder->location_list);
   for (size_t i = 0; i < in->n_mappings && decoder->problem == NULL; i++)
     decode_mapping(decoder, in->mappings[i], i == 0);
   for (size_t i = 0; i < in->n_functions && decoder->problem == NULL; i++)
     define_id(decoder, &decoder->functions, in->functions[i]->id, i);
   for (size_t i = 0; i < in->n_locations && decoder->problem == NULL; i++)
-    decode_location(decoder, in->locations[i]);
+    decode_location(decoder, in->locations[i], i);
   for (size_t i = 0; i < in->n_samples && decoder->problem == NULL; i++)
     decode_sample(decoder, in->samples[i]);
 }
@@ -228,6 +274,8 @@ struct recording *pprof_decode(const void *data, size_t size, char **problem) {
   map_clear(&decoder.mappings);
   map_clear(&decoder.functions);
   map_clear(&decoder.locations);
+  free(decoder.location_list);
+  drop_rule_free(decoder.drop_rule);
   messages_free(&messages);
   free(raw);
   *problem = decoder.problem;

@@ -18,6 +18,24 @@ char *recording_is_too_new(uint64_t version) {
                      version, RECORDING_VERSION);
 }
 
+// NULL unless it is a heap profile in text, which has addresses only and so needs the program.
+static char *text_profile_problem(const char *data, size_t size) {
+  // pprof does not read jemalloc's dialect, which has each stack on a line before its counts.
+  static const char from_jemalloc[] =
+      "  awk '/^heap_v2/ {print \"heap profile: 0: 0 [0: 0] @\", $0} /^@/ {stack = $0}\n"
+      "       stack && /^ *t\\*:/ {print $2, $3, $4, $5, stack} /^MAPPED/, 0' FILE >heap.txt\n";
+  char start[16] = {0};
+  memcpy(start, data, min_u64(size, sizeof start - 1));
+  bool is_jemalloc = starts_with(start, "heap_v2/");
+  if (!is_jemalloc && !starts_with(start, "heap profile:"))
+    return NULL;
+  return must_format("it is a text profile of %s. Run\n%s"
+                     "  go tool pprof -proto -output heap.pb.gz PROGRAM %s\n"
+                     "to convert it, where PROGRAM is the binary that wrote it",
+                     is_jemalloc ? "jemalloc" : "gperftools or Go",
+                     is_jemalloc ? from_jemalloc : "", is_jemalloc ? "heap.txt" : "FILE");
+}
+
 struct recording *recording_decode(const void *data, size_t size, char **problem) {
   // Field 1, its length, and its text.
   static const char start[] = "\x0a\x12" RECORDING_FORMAT;
@@ -29,6 +47,8 @@ struct recording *recording_decode(const void *data, size_t size, char **problem
     recording = recording_decode_format_2(raw, size, problem);
   else if (size > 0 && *raw == '{') // as protobuf, that would start a group; pprof has none
     recording = recording_decode_format_1(raw, size, problem);
+  else if ((*problem = text_profile_problem(raw, size)) != NULL)
+    recording = NULL;
   else
     recording = pprof_decode(raw, size, problem);
   free(raw);

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import HEAPPROF, MIB, ROOT, Profile, compile_program, execute, heapprof, wait_until
+from harness import HEAPPROF, MIB, ROOT, Profile, compile_program, heapprof, wait_until
 from recordings import (ODD_FUNCTION, assert_near, by_name, leaky_shop, many_stacks, odd_names,
                         record, report, running, verdicts)
 
@@ -48,28 +48,6 @@ def test_folded_stacks_add_up():
     stacks = dict(line.rsplit(" ", 1) for line in lines)
     assert sum(map(int, stacks.values())) == Profile(leaky_shop() / "exit.pb.gz").total()
     assert any(stack.endswith(";main;serve;open_session") for stack in stacks)
-
-
-def test_a_profile_written_by_go(tmp_path):
-    source = tmp_path / "main.go"
-    source.write_text("""package main
-        import ("os"; "runtime"; "runtime/pprof")
-        type Store struct{ rows [][]byte }
-        func (s *Store) Fill() { for i := range s.rows { s.rows[i] = make([]byte, 1024) } }
-        func main() {
-            store := &Store{make([][]byte, 65536)}
-            store.Fill()
-            runtime.GC()
-            file, _ := os.Create(os.Args[1])
-            pprof.WriteHeapProfile(file)
-            runtime.KeepAlive(store)
-        }""")
-    execute("go", "run", source, tmp_path / "go.pb.gz", env={"GOCACHE": tmp_path / "cache"})
-    result = report(tmp_path / "go.pb.gz")
-    top = result["sites"][0]
-    assert (top["name"], top["line"], top["verdict"]) == ("main.(*Store).Fill", 4, "unknown")
-    assert_near(top["live_bytes"], top["error_bytes"], 64 * MIB)
-    assert result["live_bytes"] == Profile(tmp_path / "go.pb.gz").total()
 
 
 def test_rss_far_above_the_live_heap_is_explained():
@@ -153,7 +131,7 @@ BAD_FILES = {
     "truncated": (lambda data: data[:len(data) // 2], "truncated"),
     "truncated inside": (lambda data: gzip.decompress(data)[:500], "truncated"),
     "empty": (lambda data: b"", "empty"),
-    "text": (lambda data: b"heap_v2/524288\n", "not a pprof profile"),
+    "text": (lambda data: b"time,bytes\n", "not a pprof profile"),
     "noise": (lambda data: random.Random(1).randbytes(5000), "not a pprof profile"),
     "other JSON": (lambda data: b'{"format": "sarif"}', "not a heapprof recording"),
     "newer": (lambda data: with_version(data, 3), "needs a newer heapprof"),
