@@ -31,7 +31,7 @@ HOST_FLAGS += $(if $(filter aarch64,$(ARCH)),-mno-outline-atomics)
 HOOK_FLAGS := -fno-builtin -fomit-frame-pointer -foptimize-sibling-calls
 
 $(BUILD)/host/alloc_hooks/%.o: HOST_FLAGS += $(HOOK_FLAGS)
-$(BUILD)/host/alloc_hooks/finish_transfer.o: HOST_FLAGS += -mgeneral-regs-only
+$(BUILD)/host/alloc_hooks/finish_call.o: HOST_FLAGS += -mgeneral-regs-only
 $(BUILD)/host/%.o: %.c $(BUILD)/flags | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)
 	$(COMPILE) $(HOST_FLAGS) -MMD -MP -c $< -o $@

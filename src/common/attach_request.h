@@ -8,7 +8,7 @@
 #include "src/common/patch.h"
 
 #define ATTACH_FUNCTION "heapprof_attach_v1"
-#define FINISH_TRANSFER_FUNCTION "heapprof_finish_transfer_v1"
+#define FINISH_CALL_FUNCTION "heapprof_finish_call_v1"
 
 enum attach_action {
   ATTACH_START,

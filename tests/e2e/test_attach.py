@@ -82,6 +82,38 @@ def test_a_busy_program_survives_a_killed_attach(stage, allocator):
         busy.kill()
 
 
+def start_blocked(stage, *arguments, **options):
+    host = stage.start(compile_program("blocked_calls.c"), *arguments, **PIPES, **options)
+    assert host.stdout.readline() == "ready\n"
+    return host
+
+
+@pytest.mark.parametrize("calls", [
+    "transfers", "transfers by_sendfile", "transfers by_read_in_time", "random",
+    pytest.param("filtered", marks=needs_root)])
+def test_no_call_is_cut_short(stage, calls):
+    host = start_blocked(stage, *calls.split())
+    for _ in range(3):
+        assert "keeps its patches" not in attach(stage, host.pid, "--for", "100ms")
+    assert_at_work(host)
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/sched"), reason="the kernel hides sleep times")
+def test_timeouts_end_however_often_it_attaches_and_none_ends_early(stage):
+    path = stage.folder / "times"
+    with open(path, "w") as log:
+        host = start_blocked(stage, "timeouts", 2, stderr=log)
+
+    def all_ended():
+        attach(stage, host.pid, "--for", "100ms")
+        return len(path.read_text().splitlines()) == 8
+
+    wait_until(all_ended, "the timeouts")
+    assert_at_work(host)
+    # A socket's timeout counts whole ticks.
+    assert all(float(line.split()[1]) > 1.98 for line in path.read_text().splitlines())
+
+
 def test_each_attach_sees_its_own_time_and_can_be_asked(stage):
     host = Puppet(stage, [stage.program])
     host.do("keep a 10 1000")

@@ -23,7 +23,7 @@ EXPORTS = {
     "mallocx", "rallocx", "xallocx", "dallocx", "sdallocx", "heapprof_api_v1",
     "mmap", "mmap64", "munmap", "mremap", "pthread_create", "pthread_join", "pthread_tryjoin_np",
     "pthread_timedjoin_np", "pthread_clockjoin_np", "pthread_detach", "thrd_create", "thrd_join",
-    "thrd_detach", "dlopen", "heapprof_attach_v1", "heapprof_finish_transfer_v1",
+    "thrd_detach", "dlopen", "heapprof_attach_v1", "heapprof_finish_call_v1",
     "heapprof_sees_allocator",
     *(start + form for start in ("_Znwm", "_Znam") for form in NEW_FORMS),
     *(start + form for start in ("_ZdlPv", "_ZdaPv") for form in DELETE_FORMS)}

@@ -179,11 +179,16 @@ static bool read_patches(struct attachment *attachment, const struct target *tar
 bool attach_start(struct attachment *attachment, const struct attach_options *options) {
   struct target target;
   struct start start = {.attachment = attachment, .options = options};
-  if (!target_open(&target, attachment->pid) || !seccomp_check(&target) ||
-      !borrow_a_thread(&target, PATIENCE, start_recording, &start, &attachment->borrowed_for))
+  thread_list spared = {0};
+  bool started =
+      target_open(&target, attachment->pid) && seccomp_check(&target, &spared) &&
+      borrow_a_thread(&target, PATIENCE, start_recording, &start, &attachment->borrowed_for);
+  bool may_run_hooks = started && seccomp_check_spared(&target, &spared);
+  free(spared.items);
+  if (!started)
     return finish(attachment, &target, false);
   attachment->was_recording = !(start.request.hello_flags & WIRE_HELLO_ATTACHED);
-  bool was_read = read_patches(attachment, &target, &start.request);
+  bool was_read = may_run_hooks && read_patches(attachment, &target, &start.request);
   struct live_patch job = {&target, attachment->patches, attachment->patch_count, .removes = false};
   if (finish(attachment, &target, was_read && live_patch_apply(&job))) {
     attachment->stopped_for = job.stopped_for;
@@ -216,7 +221,7 @@ void attach_stop(const struct attachment *attachment, pid_t pid) {
   uint64_t unused;
   if (attachment->was_recording)
     return;
-  if (target_open(&target, pid) && has_library(&target) && seccomp_check(&target))
+  if (target_open(&target, pid) && has_library(&target) && seccomp_check(&target, NULL))
     borrow_a_thread(&target, PATIENCE_AT_END, stop_recording, NULL, &unused);
   target_close(&target);
 

@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "src/common/attach_request.h"
+#include "src/linux/attach/release.h"
 #include "src/linux/attach/safe_point.h"
+#include "src/linux/attach/seccomp_check.h"
 #include "src/linux/attach/transfer.h"
 
 #define STOP_TIME (200 * MILLISECOND)
@@ -16,6 +19,7 @@ struct search {
   borrowed_work *work;
   void *context;
   uint64_t deadline, duration;
+  uint64_t spares_until; // only the library can finish a transfer, so without it others go first
   struct address_space space;
   struct safe_point_judge judge;
   struct libc_places libc;
@@ -33,6 +37,9 @@ static void lend(struct search *search, struct traced_thread *thread) {
 // Returns whether to go on to the next thread.
 static bool try_thread(struct search *search, pid_t id) {
   struct traced_thread thread;
+  if (clock_now() < search->spares_until && transfer_is_under_way(id) &&
+      address_space_symbol(&search->space, FINISH_CALL_FUNCTION) == 0)
+    return true;
   if (thread_has_shadow_stack(id))
     return target_fail(search->target, "it has a shadow stack (CET).\n" START_IT_PROFILED);
   int error = thread_seize(&thread, id);
@@ -46,9 +53,10 @@ static bool try_thread(struct search *search, pid_t id) {
   if (thread.stop == THREAD_JOB_STOPPED)
     target_fail(search->target, "it is stopped.\nContinue it first: kill -CONT %d",
                 search->target->pid);
-  else if (safe_point_is_reached(&search->judge, &thread))
+  else if (safe_point_is_reached(&search->judge, &thread) &&
+           seccomp_check_stopped(search->target, &thread))
     lend(search, &thread);
-  transfer_release(search->target, &thread);
+  release_one(search->target, &thread);
   search->duration = clock_now() - start;
   return !search->found && search->target->problem == NULL && clock_now() < search->deadline;
 }
@@ -87,7 +95,8 @@ static void search_once(struct search *search) {
 
 bool borrow_a_thread(struct target *target, uint64_t patience, borrowed_work *work, void *context,
                      uint64_t *duration) {
-  struct search search = {target, work, context, .deadline = clock_now() + patience};
+  struct search search = {target, work, context, .deadline = clock_now() + patience,
+                          .spares_until = clock_now() + patience / 4};
   for (uint64_t pause = MILLISECOND / 4; clock_now() < search.deadline; pause += pause / 16) {
     search_once(&search);
     if (search.found || target->problem != NULL) {

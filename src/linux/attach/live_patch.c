@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
-#include "src/linux/attach/transfer.h"
+#include "src/linux/attach/release.h"
 
 // A thread in vfork or waiting for a disk does not stop, and the others must not wait for it.
 #define STOP_TIME (100 * MILLISECOND)
@@ -123,6 +123,8 @@ static bool write_some(const struct live_patch *job, bool only_frees) {
 static void *try_once(void *context) {
   struct attempt *attempt = context;
   struct live_patch *job = attempt->job;
+  struct release_plan plan;
+  release_plan_read(&plan, job->target);
   if (stop_all(attempt)) {
     ARRAY_EACH(thread, attempt->threads)
       if (!job->removes && thread->stop != THREAD_GONE)
@@ -130,8 +132,9 @@ static void *try_once(void *context) {
     attempt->done = write_some(job, !job->removes) && write_some(job, job->removes);
   }
   ARRAY_EACH(thread, attempt->threads)
-    transfer_release(job->target, thread);
+    release_by_plan(&plan, thread);
   job->stopped_for = clock_now() - attempt->first_stop;
+  release_plan_free(&plan);
   return NULL;
 }
 

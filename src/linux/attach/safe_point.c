@@ -7,10 +7,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "src/common/attach_request.h"
 #include "src/linux/attach/transfer.h"
 
 // Our frame takes up to 16 KiB, and dlopen about 7.
 enum { STACK_NEEDED = 48 << 10, MOST_FRAMES = 4096 };
+
+// The entry's one call returns within this many bytes of its start.
+enum { FINISH_ENTRY_SIZE = 40 };
 
 static int open_mapped_file(const struct target *target, const struct region *first) {
   char *path = must_format("root%s", first->path);
@@ -43,6 +47,7 @@ void safe_point_begin(struct safe_point_judge *judge, const struct address_space
   static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
                                            .find_debuginfo = find_no_debug_file};
   *judge = (struct safe_point_judge){.space = space, .unwinder = dwfl_begin(&callbacks)};
+  judge->finish = address_space_symbol(space, FINISH_CALL_FUNCTION);
   judge->must_be_asleep = space->executable == NULL ||
                           remote_symbol(space->target, space->executable->start, "malloc") != 0;
   if (judge->unwinder == NULL)
@@ -93,10 +98,12 @@ static bool has_room_on_own_stack(const struct address_space *space,
 
 // From the leaf outwards, a safe stack is in libc if it is idle, then in the program, and then in
 // libc again, where its thread began. The main thread began in the executable's _start.
-enum stage { IN_WAIT, IN_PROGRAM, IN_THREAD_START, AT_ENTRY_POINT, UNSAFE };
+// Below its wait it may be in our library, but only to finish that call.
+enum stage { IN_FINISH, IN_WAIT, IN_PROGRAM, IN_THREAD_START, AT_ENTRY_POINT, UNSAFE };
 
 struct walk {
   const struct address_space *space;
+  uint64_t finish;
   enum stage stage;
   size_t depth;
   const struct remote_module *cleared; // the last one found to be harmless
@@ -120,8 +127,12 @@ static int visit_frame(Dwfl_Frame *frame, void *context) {
     return DWARF_CB_ABORT;
   const struct remote_module *module = address_space_module(walk->space, pc - !was_interrupted);
   bool in_libc = module != NULL && module->role == MODULE_LIBC;
-  if (is_forbidden(walk, module) || (was_interrupted && walk->depth > 0) ||
-      walk->stage == AT_ENTRY_POINT)
+  if (walk->stage == IN_FINISH)
+    walk->stage = module != address_space_module(walk->space, walk->finish) ? UNSAFE
+                  : pc - walk->finish < FINISH_ENTRY_SIZE                   ? IN_WAIT
+                                                                            : IN_FINISH;
+  else if (is_forbidden(walk, module) || (was_interrupted && walk->depth > 0) ||
+           walk->stage == AT_ENTRY_POINT)
     walk->stage = UNSAFE;
   else if (walk->stage == IN_THREAD_START && !in_libc)
     walk->stage = module == walk->space->executable ? AT_ENTRY_POINT : UNSAFE;
@@ -150,7 +161,11 @@ bool safe_point_is_reached(const struct safe_point_judge *judge,
       !has_room_on_own_stack(judge->space, registers))
     return false;
   // A walk may end early, in generated code. What it has seen until then decides.
-  struct walk walk = {.space = judge->space, .stage = idle ? IN_WAIT : IN_PROGRAM};
+  struct walk walk = {judge->space, judge->finish, .stage = idle ? IN_WAIT : IN_PROGRAM};
+  if (idle && judge->finish != 0 &&
+      address_space_module(judge->space, registers->rip) ==
+          address_space_module(judge->space, judge->finish))
+    walk.stage = IN_FINISH;
   dwfl_getthread_frames(judge->unwinder, thread->id, visit_frame, &walk);
-  return walk.depth > 0 && walk.stage != IN_WAIT && walk.stage != UNSAFE;
+  return walk.depth > 0 && walk.stage > IN_WAIT && walk.stage != UNSAFE;
 }

@@ -8,6 +8,7 @@
 struct safe_point_judge {
   const struct address_space *space;
   struct Dwfl *unwinder; // NULL if it could not be set up, and then no point is safe
+  uint64_t finish;       // where the library finishes a call that an earlier stop interrupted
   bool must_be_asleep; // the allocator is in the executable, where its frames cannot be told apart
 };
 

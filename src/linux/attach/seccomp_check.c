@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "src/linux/attach/release.h"
 #include "src/linux/attach/transfer.h"
 
 #define USE_SHM "Start it with `heapprof run --transport shm` instead."
@@ -21,9 +22,9 @@ enum { MOST_STEPS = 1 << 18 };
 // clang-format off
 #define EACH_CALL(X) X(rt_sigreturn) X(read) X(pread64) X(brk) \
   X(clock_gettime) X(close) X(connect) X(fcntl) X(fstat) X(ftruncate) X(futex) X(getcwd) \
-  X(getpid) X(getrandom) X(madvise) X(memfd_create) X(mmap) X(mprotect) X(munmap) X(newfstatat) \
-  X(openat) X(ppoll) X(prctl) X(prlimit64) X(pwrite64) X(readlinkat) X(rt_sigprocmask) \
-  X(sendmsg) X(sendto) X(socket) X(socketpair) X(write)
+  X(getpid) X(getrandom) X(getsockopt) X(madvise) X(memfd_create) X(mmap) X(mprotect) X(munmap) \
+  X(newfstatat) X(openat) X(ppoll) X(prctl) X(prlimit64) X(pwrite64) X(readlinkat) \
+  X(rt_sigprocmask) X(sendmsg) X(sendto) X(socket) X(socketpair) X(write)
 // clang-format on
 #define NAMED_CALL(name) {SYS_##name, #name},
 
@@ -116,56 +117,80 @@ static bool has_our_harmless_filters(pid_t thread) {
   return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
+static bool needs_reading(struct target *target, pid_t thread) {
+  long mode = thread_status_number(thread, "Seccomp");
+  if (mode == SECCOMP_MODE_STRICT)
+    return target_fail(target, "it is in seccomp's strict mode.\n" USE_SHM);
+  return mode == SECCOMP_MODE_FILTER && !has_our_harmless_filters(thread);
+}
+
+static void fail_to_read(struct target *target) {
+  target_fail(target, "it has a seccomp filter that might kill it, and reading that needs "
+                      "CAP_SYS_ADMIN.\nAttach as root, from outside any container.");
+}
+
+static void read_filters(struct target *target, const struct traced_thread *thread) {
+  struct filter *filter = NEW(struct filter);
+  long index = 0;
+  for (long count;
+       (count = ptrace(PTRACE_SECCOMP_GET_FILTER, thread->id, (void *)index, filter->steps)) > 0;
+       index++) {
+    filter->count = (size_t)count;
+    check_filter(target, filter);
+  }
+  if (index == 0)
+    fail_to_read(target);
+  free(filter);
+}
+
+bool seccomp_check_stopped(struct target *target, const struct traced_thread *thread) {
+  if (needs_reading(target, thread->id))
+    read_filters(target, thread);
+  return target->problem == NULL;
+}
+
 struct check {
   struct target *target;
   pid_t thread;
-  long filters_read;
-  bool is_gone;
 };
 
-static void *read_and_check(void *context) {
+static void *stop_and_read(void *context) {
   struct check *check = context;
   struct traced_thread thread;
   int error = thread_seize(&thread, check->thread);
   if (error == 0)
     thread_interrupt(&thread);
-  if (error != 0 || !thread_await_interrupt(&thread, clock_now() + SECOND)) {
-    check->is_gone = strchr("ZX", thread_state(check->thread)) != NULL;
-    if (error != 0 && !check->is_gone)
+  if (error == 0 && thread_await_interrupt(&thread, clock_now() + SECOND)) {
+    read_filters(check->target, &thread);
+    if (check->target->problem == NULL)
+      release_one(check->target, &thread);
+    else
+      thread_release(&thread); // the filter might not let the library finish its call
+  } else if (strchr("ZX", thread_state(check->thread)) == NULL) {
+    if (error != 0)
       target_fail_access(check->target, error);
-    return NULL;
+    fail_to_read(check->target);
   }
-  struct filter *filter = NEW(struct filter);
-  for (long count; (count = ptrace(PTRACE_SECCOMP_GET_FILTER, thread.id,
-                                   (void *)check->filters_read, filter->steps)) > 0;) {
-    check->filters_read++;
-    filter->count = (size_t)count;
-    check_filter(check->target, filter);
-  }
-  transfer_release(check->target, &thread);
-  free(filter);
   return NULL;
 }
 
-static bool check_thread(struct target *target, pid_t thread) {
-  long mode = thread_status_number(thread, "Seccomp");
-  if (mode == SECCOMP_MODE_STRICT)
-    return target_fail(target, "it is in seccomp's strict mode.\n" USE_SHM);
-  if (mode != SECCOMP_MODE_FILTER || has_our_harmless_filters(thread))
-    return true;
-  struct check check = {.target = target, .thread = thread};
-  trace_on_own_thread(read_and_check, &check);
-  if (check.filters_read == 0 && !check.is_gone)
-    target_fail(target, "it has a seccomp filter that might kill it, and reading that needs "
-                        "CAP_SYS_ADMIN.\nAttach as root, from outside any container.");
+bool seccomp_check(struct target *target, thread_list *spared) {
+  thread_list threads = target_threads(target);
+  ARRAY_EACH(thread, threads) {
+    if (target->problem != NULL || !needs_reading(target, *thread))
+      continue;
+    if (spared != NULL && transfer_is_under_way(*thread))
+      ARRAY_ADD(*spared, *thread);
+    else
+      trace_on_own_thread(stop_and_read, &(struct check){target, *thread});
+  }
+  free(threads.items);
   return target->problem == NULL;
 }
 
-bool seccomp_check(struct target *target) {
-  thread_list threads = target_threads(target);
-  bool good = true;
-  ARRAY_EACH(thread, threads)
-    good = good && check_thread(target, *thread);
-  free(threads.items);
-  return good;
+bool seccomp_check_spared(struct target *target, const thread_list *spared) {
+  ARRAY_EACH(thread, *spared)
+    if (target->problem == NULL)
+      trace_on_own_thread(stop_and_read, &(struct check){target, *thread});
+  return target->problem == NULL;
 }

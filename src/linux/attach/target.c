@@ -34,6 +34,18 @@ char thread_state(pid_t thread) {
   return state;
 }
 
+static uint64_t signal_set(pid_t thread, const char *name) {
+  char *line = thread_status(thread, name);
+  uint64_t set = strtoull(line, NULL, 16);
+  free(line);
+  return set;
+}
+
+bool thread_has_signal_waiting(pid_t thread) {
+  uint64_t pending = signal_set(thread, "SigPnd") | signal_set(thread, "ShdPnd");
+  return pending != 0 && (pending & ~signal_set(thread, "SigBlk")) != 0;
+}
+
 bool thread_has_shadow_stack(pid_t thread) {
   char *features = thread_status(thread, "x86_Thread_features");
   bool has = strstr(features, "shstk") != NULL;

@@ -48,6 +48,9 @@ long thread_status_number(pid_t thread, const char *name);
 // The letter that ps shows, or 'X' if it is gone.
 char thread_state(pid_t thread);
 
+// Whether one that it does not block is pending, for it or for its process.
+bool thread_has_signal_waiting(pid_t thread);
+
 // With a shadow stack (CET), returning to an address that we pushed would fault.
 bool thread_has_shadow_stack(pid_t thread);
 

@@ -19,8 +19,41 @@ void trace_on_own_thread(void *(*work)(void *), void *context) {
     pthread_join(thread, NULL);
 }
 
+// These give EINTR after any stop, as signal(7) lists, and have then done nothing yet.
+enum timeout_place thread_timeout_of(long call) {
+  static const long on_sockets[] = {SYS_accept,   SYS_accept4, SYS_connect,  SYS_read,
+                                    SYS_readv,    SYS_preadv2, SYS_recvfrom, SYS_recvmsg,
+                                    SYS_recvmmsg, SYS_write,   SYS_writev,   SYS_pwritev2,
+                                    SYS_sendto,   SYS_sendmsg, SYS_sendmmsg, SYS_sendfile};
+  for (size_t i = 0; i < COUNT_OF(on_sockets); i++)
+    if (on_sockets[i] == call)
+      return TIMEOUT_OF_SOCKET;
+  switch (call) {
+  case SYS_epoll_wait:
+  case SYS_epoll_pwait:
+    return TIMEOUT_MILLISECONDS_4TH;
+  case SYS_rt_sigtimedwait:
+    return TIMEOUT_3RD;
+  case SYS_epoll_pwait2:
+  case SYS_semtimedop:
+    return TIMEOUT_4TH;
+  case SYS_io_getevents:
+  case SYS_io_pgetevents:
+    return TIMEOUT_5TH;
+  case SYS_semop:
+  case SYS_io_uring_enter:
+  case SYS_splice:
+    return TIMEOUT_OUT_OF_REACH;
+  default:
+    return TIMEOUT_KEPT;
+  }
+}
+
 int thread_seize(struct traced_thread *thread, pid_t id) {
   *thread = (struct traced_thread){.id = id, .stop = THREAD_RUNNING};
+  struct user_regs_struct call;
+  if (sleep_read_call(id, &call) && thread_timeout_of((long)call.orig_rax) > TIMEOUT_OUT_OF_REACH)
+    thread->sleep = sleep_measure(id);
   if (ptrace(PTRACE_SEIZE, id, NULL, (void *)PTRACE_O_TRACESYSGOOD) == 0)
     return 0;
   thread->stop = THREAD_GONE;
@@ -59,25 +92,13 @@ bool thread_await(struct traced_thread *thread, uint64_t deadline) {
   return thread->stop != THREAD_GONE;
 }
 
-// These give EINTR after any stop, as signal(7) lists, and have then done nothing yet.
-static bool fails_after_a_stop(long call) {
-  static const long calls[] = {
-      SYS_epoll_wait, SYS_epoll_pwait,  SYS_epoll_pwait2,   SYS_rt_sigtimedwait, SYS_semop,
-      SYS_semtimedop, SYS_io_getevents, SYS_io_uring_enter, SYS_accept,          SYS_accept4,
-      SYS_connect,    SYS_read,         SYS_readv,          SYS_recvfrom,        SYS_recvmsg,
-      SYS_recvmmsg,   SYS_write,        SYS_writev,         SYS_sendto,          SYS_sendmsg,
-      SYS_sendmmsg,   SYS_sendfile,     SYS_splice};
-  for (size_t i = 0; i < COUNT_OF(calls); i++)
-    if (calls[i] == call)
-      return true;
-  return false;
-}
-
 bool thread_await_interrupt(struct traced_thread *thread, uint64_t deadline) {
   if (!thread_await(thread, deadline))
     return false;
+  thread->waits_since =
+      sleep_lasted_until_stop(&thread->sleep, thread->id) ? thread->sleep.since : clock_now();
   struct user_regs_struct changed = thread->registers;
-  if ((long)changed.rax == -EINTR && fails_after_a_stop((long)changed.orig_rax) &&
+  if ((long)changed.rax == -EINTR && thread_timeout_of((long)changed.orig_rax) != TIMEOUT_KEPT &&
       thread->stop != THREAD_JOB_STOPPED) {
     changed.rax = -RESTART_NO_HANDLER; // so a signal's handler still ends the wait
     thread_set_registers(thread, &changed);

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-#include "src/common/basics.h"
+#include "src/linux/attach/sleep.h"
 
 // The kernel's codes for a system call that is to be made again. Programs never see them.
 enum { RESTART_SYS = 512, RESTART_NO_INTR = 513, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };
@@ -27,7 +27,22 @@ struct traced_thread {
   enum thread_stop stop;
   int signal; // to be delivered when it goes on
   struct user_regs_struct registers;
+  struct sleep sleep;   // in which it was seized
+  uint64_t waits_since; // when its system call began, or else some time after that
 };
+
+// Where a call that a stop interrupts has its timeout, which a restart would begin again.
+enum timeout_place {
+  TIMEOUT_KEPT, // the kernel restarts the call by itself, with what is left
+  TIMEOUT_OUT_OF_REACH,
+  TIMEOUT_OF_SOCKET,
+  TIMEOUT_MILLISECONDS_4TH,
+  TIMEOUT_3RD, // that argument points to a timespec
+  TIMEOUT_4TH,
+  TIMEOUT_5TH,
+};
+
+enum timeout_place thread_timeout_of(long call);
 
 // Runs `work` on a new thread, which must do all the tracing. A tracee that has not stopped cannot
 // be detached; only the exit of its tracing thread releases it.
