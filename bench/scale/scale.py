@@ -8,11 +8,11 @@ import re
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
 MIB = 1 << 20
-MEASURED_SECONDS = 30
 
 
 def fetch(port: int, path: str) -> bytes:
@@ -40,20 +40,26 @@ def scrape(port: int, seconds: int) -> list[float]:
     return delays
 
 
-def measure(port: int, collector: int, count: int, seconds: int) -> str:
+def watch_memory(pid: int, readings: list[float], stop: threading.Event) -> None:
+    """Anonymous MiB, read often enough to see a copy of the heap come and go."""
+    while not stop.wait(0.02):
+        status = Path(f"/proc/{pid}/status").read_text()
+        readings.append(int(status.split("RssAnon:")[1].split()[0]) / 1024)
+
+
+def measure(port: int, memory: list[float], count: int, seconds: int) -> str:
     scrape(port, seconds // 2)
-    halfway = metrics(port)["collector_memory_bytes"]
-    scrape(port, seconds // 2 - MEASURED_SECONDS)
     before, start = metrics(port), time.monotonic()
-    delays = scrape(port, min(seconds, MEASURED_SECONDS))
+    delays = scrape(port, seconds // 2)
     after, span = metrics(port), time.monotonic() - start
     assert after["processes"] == count
     rate = {name: (after[name] - before[name]) / span for name in after}
-    highest = Path(f"/proc/{collector}/status").read_text().split("VmHWM:")[1].split()[0]
+    tenth = len(memory) // 10
+    fifth, last = (statistics.mean(memory[i * tenth:(i + 1) * tenth]) for i in (4, 9))
     return (f"| {count} | {after['live_bytes'] / MIB / 1024:.1f} GiB | {rate['events_total']:,.0f} "
             f"| {after['lost_events_total']:.0f} | {rate['collector_cpu_seconds_total']:.1%} "
-            f"| {halfway / MIB:.0f} MiB | {after['collector_memory_bytes'] / MIB:.0f} MiB "
-            f"| {int(highest) / 1024:.0f} MiB | {statistics.median(delays) * 1000:.0f} ms |")
+            f"| {fifth:.0f} MiB | {last:.0f} MiB | {max(memory):.0f} MiB "
+            f"| {statistics.median(delays) * 1000:.0f} ms |")
 
 
 def run(build: Path, count: int, seconds: int) -> str:
@@ -66,13 +72,19 @@ def run(build: Path, count: int, seconds: int) -> str:
         assert collector.stderr is not None
         port = int(re.findall(r":(\d+)/", collector.stderr.readline())[0])
         env = {"LD_PRELOAD": str(build / "libheapprof.so"), "HEAPPROF_SOCKET": f"{folder}/socket"}
+        memory: list[float] = []
+        stop = threading.Event()
+        watcher = threading.Thread(target=watch_memory, args=(collector.pid, memory, stop))
+        watcher.start()
+        stack.callback(watcher.join)
+        stack.callback(stop.set)
         lifeline, held_end = os.pipe()
         stack.callback(os.close, lifeline)
         try:
             for _ in range(count):
                 stack.enter_context(
                     subprocess.Popen([build / "bench/scale/worker"], stdin=lifeline, env=env))
-            row = measure(port, collector.pid, count, seconds)
+            row = measure(port, memory, count, seconds)
         finally:
             os.close(held_end)
     return row
@@ -81,11 +93,11 @@ def run(build: Path, count: int, seconds: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("--seconds", type=int, default=600, help="of which the last 30 count")
+    parser.add_argument("--seconds", type=int, default=600, help="rates are of the second half")
     parser.add_argument("--processes", type=int, nargs="+", default=[500])
     arguments = parser.parse_args()
     print("| Processes | Their live heap | Events a second | Lost | CPU, of one core "
-          "| Own memory halfway | At the end | Highest RSS | Median scrape |")
+          "| Own memory in the fifth tenth | In the last | At most | Median scrape |")
     print("|---" * 9 + "|", flush=True)
     for count in arguments.processes:
         print(run(arguments.build.resolve(), count, arguments.seconds), flush=True)

@@ -7,7 +7,7 @@ enum { ROW_COPIES = 3, MOST_EXTRA_LEVELS = 3 };
 
 // Each step aims this far below the limit, so that the next is not due at once.
 static size_t comfortable(size_t limit) {
-  return limit / 8 * 7;
+  return limit / 4 * 3;
 }
 
 static size_t samples_memory(const struct process *process) {

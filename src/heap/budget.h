@@ -11,7 +11,7 @@
 #include "src/heap/heap.h"
 
 // For the rows of all running processes. What is live may take more.
-#define HISTORY_BUDGET ((size_t)112 << 20)
+#define HISTORY_BUDGET ((size_t)64 << 20)
 
 // The heap must have no pins for any of these.
 void budget_check_heap(struct heap *heap);

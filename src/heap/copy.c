@@ -7,6 +7,8 @@
 #include "src/common/hash.h"
 #include "src/heap/ownership.h"
 
+enum { SITES_PREFETCHED = 32 };
+
 bool heap_filter_takes(const struct heap_filter *filter, const struct process *process) {
   return (filter->only == NULL || filter->only == process) &&
          (!filter->restricted || filter->owner == process->owner) &&
@@ -123,6 +125,8 @@ static struct row row_in_view(const struct heap_copy *copy, const struct process
                               const struct live_row *live) {
   struct row row = live->row;
   row.process = copy->process;
+  if (copy->filter.detail != DETAIL_ALL)
+    row.timeline = NULL;
   if (copy->filter.only != NULL) {
     row.amounts[LIVE] = row.amounts[AT_EXIT] = live->held;
     row.amounts[AT_PEAK] = row_held_at_peak(process, live);
@@ -207,6 +211,26 @@ static void copy_site(struct heap_copy *copy, const struct process *process,
   }
 }
 
+// Rows are scattered in memory, and a copy would wait for each in turn. This asks for those of many
+// sites at once.
+static void prefetch_rows(struct site *const *sites, size_t count) {
+  enum { CACHE_LINE = 64 };
+  const struct live_row *rows[SITES_PREFETCHED];
+  for (size_t i = 0; i < count; i++)
+    rows[i] = sites[i]->rows;
+  while (count > 0) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+      if (rows[i] == NULL)
+        continue;
+      for (size_t offset = 0; offset < sizeof(struct live_row); offset += CACHE_LINE)
+        __builtin_prefetch((const char *)rows[i] + offset);
+      rows[kept++] = rows[i]->next;
+    }
+    count = kept;
+  }
+}
+
 // Returns how many sites it took.
 static size_t copy_sites(struct heap_copy *copy, struct process *process, size_t most) {
   struct map remainders = {0};
@@ -218,8 +242,13 @@ static size_t copy_sites(struct heap_copy *copy, struct process *process, size_t
     copy_samples(copy, process, &remainders);
   else
     count = min_u64(count, most);
-  for (; copy->next_site < first + count; copy->next_site++)
-    copy_site(copy, process, process->rows.sites.items[copy->next_site], &remainders);
+  for (size_t i = 0; i < count; i++) {
+    struct site *const *sites = process->rows.sites.items + first + i;
+    if (i % SITES_PREFETCHED == 0)
+      prefetch_rows(sites, min_u64(count - i, SITES_PREFETCHED));
+    copy_site(copy, process, *sites, &remainders);
+  }
+  copy->next_site += count;
   map_free_items(&remainders);
   set_duration(&copy->recording->processes.items[copy->process], process);
   return count;

@@ -15,7 +15,7 @@
 #include "src/ingest/host_clock.h"
 #include "src/ingest/records.h"
 
-enum { INBOX_SIZE = 64 << 10, READS_PER_ROUND = 16 };
+enum { INBOX_SLACK = 1 << 10, LARGEST_INBOX = 64 << 10, READS_PER_ROUND = 16 };
 
 // A file that could shrink, or that is not plain shared memory, could raise SIGBUS in us.
 static bool map_outbox(struct stream_reader *reader, int fd) {
@@ -113,7 +113,7 @@ static void give_room_back(struct stream_reader *reader) {
 
 static void read_socket(struct stream_reader *reader) {
   char *space = reader->inbox + reader->end;
-  size_t room = INBOX_SIZE - reader->end;
+  size_t room = reader->inbox_size - reader->end;
   ssize_t got = recv(reader->socket.fd, space, room, MSG_DONTWAIT);
   reader->reads_left--;
   if (got <= 0) {
@@ -133,8 +133,9 @@ static void read_socket(struct stream_reader *reader) {
 
 static void read_outbox(struct stream_reader *reader) {
   size_t position = reader->received & (reader->ring_size - 1);
-  size_t size = min_u64(min_u64(reader->target - reader->received, INBOX_SIZE - reader->end),
-                        reader->ring_size - position);
+  size_t size =
+      min_u64(min_u64(reader->target - reader->received, reader->inbox_size - reader->end),
+              reader->ring_size - position);
   memcpy(reader->inbox + reader->end, (char *)reader->outbox + WIRE_RING_OFFSET + position, size);
   reader->end += size;
   reader->received += size;
@@ -144,6 +145,19 @@ static void read_outbox(struct stream_reader *reader) {
     reader->socket_is_ready = true;
     reader->reads_left = (int)max_u64((uint64_t)reader->reads_left, 1);
   }
+}
+
+// Hundreds of hosts have an inbox at once in a round, so each is only as large as what is waiting.
+static void make_room(struct stream_reader *reader) {
+  size_t unread = reader->end - reader->start;
+  uint64_t waiting = max_u64(reader->target, reader->received) - (uint64_t)reader->socket_offset;
+  size_t size = reader->outbox == NULL ? LARGEST_INBOX
+                                       : min_u64(unread + waiting + INBOX_SLACK, LARGEST_INBOX);
+  if (reader->inbox == NULL || size > reader->inbox_size)
+    reader->inbox = must_resize(reader->inbox, reader->inbox_size = size, 1);
+  memmove(reader->inbox, reader->inbox + reader->start, unread);
+  reader->start = 0;
+  reader->end = unread;
 }
 
 // Returns false when the round has no more. An idle host holds no inbox.
@@ -156,11 +170,7 @@ static bool refill(struct stream_reader *reader) {
     }
     return false;
   }
-  if (reader->inbox == NULL)
-    reader->inbox = must_resize(NULL, INBOX_SIZE, 1);
-  memmove(reader->inbox, reader->inbox + reader->start, reader->end - reader->start);
-  reader->end -= reader->start;
-  reader->start = 0;
+  make_room(reader);
   (from_socket ? read_socket : read_outbox)(reader);
   if (reader->outbox != NULL)
     give_room_back(reader);

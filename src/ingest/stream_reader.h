@@ -24,6 +24,7 @@ struct stream_reader {
 
   uint64_t received;
   char *inbox; // holds the bytes from `start` to `end`, which come just before `received`
+  size_t inbox_size;
   size_t start, end;
   size_t previewed;    // bytes from `start` on
   const char *problem; // completes "the process ..."; once set, nothing more is read

@@ -1,5 +1,7 @@
 #include "src/outputs/heap_job.h"
 
+#include <malloc.h>
+
 #include "src/base/clock.h"
 #include "src/common/setting_values.h"
 #include "src/outputs/naming.h"
@@ -9,6 +11,8 @@
 // heap cannot be tidied until the copy is complete.
 enum { SITES_PER_SLICE = 4096, MOST_SLICES_AT_ONCE = 8 };
 #define ROUND_TIME_PER_SLICE (2 * MILLISECOND)
+
+enum { LARGE_COPY_ROWS = 32768 };
 
 static struct recording *name_all(struct heap_copy *copy) {
   struct recording *recording = recording_new();
@@ -37,7 +41,10 @@ static void run(struct job *step) {
   if (!job->is_copied)
     return;
   uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+  bool is_large = job->copy->recording->rows.count >= LARGE_COPY_ROWS;
   job->use(job, name_all(job->copy));
+  if (is_large)
+    malloc_trim(0); // or glibc would keep what the copy took
   job->cost += clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
