@@ -1,6 +1,7 @@
 #include "src/analysis/findings.h"
 
 #include "src/analysis/blame.h"
+#include "src/analysis/recompiled.h"
 #include "src/analysis/remainder.h"
 #include "src/analysis/rss.h"
 #include "src/common/hash.h"
@@ -14,6 +15,7 @@ struct judge {
   struct findings *findings;
   ARRAY(const struct row *) * rows_of_process;
   bool leaves_some_out; // so RSS may rise for a reason that the user knows
+  double held_by_all;   // that still run
   // Of the group in hand:
   const struct group *group;
   struct period period;
@@ -54,14 +56,6 @@ static void note_handover(struct findings *findings, struct finding finding, enu
     findings->handover = finding;
 }
 
-static bool lacks_earlier_blocks(const struct recording *recording,
-                                 const struct recorded_process *process) {
-  ARRAY_EACH(gap, recording->gaps)
-    if (gap->reason == GAP_EARLIER_BLOCKS && gap->pid == process->pid)
-      return true;
-  return false;
-}
-
 // A process may replace blocks that no row of its own has: those from before an attach, and those
 // that it shares with its parent. Then its rows rise, but its RSS or its whole heap does not.
 static double fall_of_unknown_blocks(const void *context, const leaf_list *leaves,
@@ -69,11 +63,11 @@ static double fall_of_unknown_blocks(const void *context, const leaf_list *leave
   const struct judge *judge = context;
   const struct recorded_process *processes = judge->recording->processes.items;
   struct growth plain = {.from = growth->from, .until = growth->end};
-  bool has_unknown = false;
+  bool has_unknown = false, is_heap = row_is_heap(leaves->items[0]->row);
   ARRAY_EACH(index, judge->group->processes)
-    has_unknown |=
-        processes[*index].forked || lacks_earlier_blocks(judge->recording, &processes[*index]);
-  if (!has_unknown || !row_is_heap(leaves->items[0]->row))
+    has_unknown |= (is_heap && processes[*index].forked) ||
+                   process_was_attached(judge->recording, &processes[*index]);
+  if (!has_unknown)
     return 0;
   struct map rises = {0};
   ARRAY_EACH(leaf, *leaves) {
@@ -87,11 +81,11 @@ static double fall_of_unknown_blocks(const void *context, const leaf_list *leave
   ARRAY_EACH(index, judge->group->processes) {
     const struct recorded_process *process = &processes[*index];
     const double *rise = map_find(&rises, hash_mix(*index), NULL, NULL);
-    bool attached = rise != NULL && lacks_earlier_blocks(judge->recording, process);
+    bool attached = rise != NULL && process_was_attached(judge->recording, process);
     struct curve whole = {0};
-    if (rise != NULL && (attached || process->forked) &&
-        rss_add_readings(process, attached ? READING_PRIVATE : READING_HEAP, &judge->period.axis,
-                         whole.bytes))
+    if (rise != NULL && (attached || (is_heap && process->forked)) &&
+        rss_add_readings(process, attached ? READING_WITH_SHARED : READING_HEAP,
+                         &judge->period.axis, whole.bytes))
       fall += fmin(*rise - (whole.bytes[plain.until] - whole.bytes[plain.from]), whole.bytes[0]);
   }
   map_free_items(&rises);
@@ -121,12 +115,34 @@ static bool is_known(const struct findings *findings, const struct finding *find
   return false;
 }
 
+static bool turns_over(const struct suspect *suspect) {
+  double freed = 0;
+  ARRAY_EACH(leaf, suspect->leaves)
+    ARRAY_EACH(batch, (*leaf)->batches)
+      freed += batch->died != NEVER ? (double)batch->bytes * batch->bytes / batch->variance : 0;
+  return freed >= HINT_SAMPLES;
+}
+
+// Why a rise that is no finding is no all-clear either, if it is not.
+static enum doubt doubt_about(const struct judge *judge, const struct suspect *suspect,
+                              const struct finding *finding) {
+  struct change change = suspect->growth.change;
+  if (change.bytes < MATERIAL * judge->held)
+    return DOUBT_NONE;
+  if (suspect->is_handover)
+    return finding->lacks_earlier && suspect->growth.trend == GROWS && !turns_over(suspect)
+               ? DOUBT_MAY_REPLACE
+               : DOUBT_NONE;
+  if (change.bytes * change.bytes < PROOF_SAMPLES * change.variance)
+    return DOUBT_TOO_FEW_SAMPLES;
+  return finding->went_idle ? DOUBT_STOPPED : DOUBT_STILL_RISING;
+}
+
 static void search_leaves(struct judge *judge, const leaf_list *leaves) {
   enum { TOLD_APART = 64 }; // each looks at every leaf
   suspect_list suspects = search_call_tree(&judge->period, leaves, fall_of_unknown_blocks, judge);
   ARRAY_EACH(suspect, suspects) {
     const struct row *row = suspect->leaves.items[0]->row;
-    struct change change = suspect->growth.change;
     struct finding finding =
         finding_of_suspect(judge->recording, &judge->period, suspect,
                            suspect - suspects.items < TOLD_APART ? leaves : NULL);
@@ -136,13 +152,16 @@ static void search_leaves(struct judge *judge, const leaf_list *leaves) {
       finding.blamed = NULL;
       finding.path.calls.count = finding.other_paths = 0;
     }
-    bool is_thin = change.bytes * change.bytes < PROOF_SAMPLES * change.variance;
-    if (suspect->is_handover)
+    finding.lacks_earlier = process_was_attached(judge->recording, finding.process);
+    bool grows = suspect->growth.trend == GROWS && !suspect->is_handover;
+    if (grows && suspect - suspects.items < TOLD_APART)
+      add_earlier_compilations(&finding, judge->recording, &judge->period, suspect, leaves);
+    enum doubt doubt = grows ? DOUBT_NONE : doubt_about(judge, suspect, &finding);
+    if (doubt != DOUBT_NONE)
+      raise_doubt(judge->findings, doubt, finding);
+    else if (suspect->is_handover)
       note_handover(judge->findings, finding, suspect->growth.trend);
-    else if (suspect->growth.trend == MAY_GROW && change.bytes >= MATERIAL * judge->held)
-      raise_doubt(judge->findings, is_thin ? DOUBT_TOO_FEW_SAMPLES : DOUBT_STILL_RISING, finding);
-    else if (suspect->growth.trend == GROWS &&
-             !(row->kind == ROW_RESIDENT_BLOCK && is_known(judge->findings, &finding)))
+    else if (grows && !(row->kind == ROW_RESIDENT_BLOCK && is_known(judge->findings, &finding)))
       ARRAY_ADD(judge->findings->list, finding);
     else
       finding_clear(&finding);
@@ -209,6 +228,7 @@ static void check_remainder(struct judge *judge, const struct recorded_process *
   if (!remainder_finding(judge->recording, judge->frames, process, &judge->period, sampled,
                          &finding))
     return;
+  finding.lacks_earlier = process_was_attached(judge->recording, process);
   double explained = 0;
   for (size_t i = first_of_group; i < judge->findings->list.count; i++)
     ARRAY_EACH(grown, judge->findings->list.items[i].rows)
@@ -219,25 +239,39 @@ static void check_remainder(struct judge *judge, const struct recorded_process *
     finding_clear(&finding);
 }
 
+// Takes the findings from `first` on.
+static void turn_into_doubt(struct judge *judge, size_t first) {
+  struct findings *findings = judge->findings;
+  for (size_t i = first; i < findings->list.count; i++) {
+    struct finding *finding = &findings->list.items[i];
+    bool matters = (double)finding->grown.bytes >= MATERIAL * judge->held;
+    raise_doubt(findings, matters ? DOUBT_YOUNG_PROCESS : DOUBT_NONE, *finding);
+  }
+  findings->list.count = first;
+}
+
 static void judge_group(struct judge *judge, const struct group *group) {
   const struct recorded_process *processes = judge->recording->processes.items;
   leaf_list trees[TREE_COUNT] = {{0}};
   batch_list all = {0};
   size_t *starts = must_alloc(group->processes.count + 1, sizeof *starts); // of each one's in `all`
   size_t first = judge->findings->list.count;
-  struct curve rss = {0};
+  struct curve rss = {0}, freed = {0};
   int64_t interval = 0;
   judge->group = group;
   for (size_t i = 0; i < group->processes.count; i++) {
     const struct recorded_process *process = &processes[group->processes.items[i]];
     rss_add_readings(process, READING_PRIVATE, &group->axis, rss.bytes);
+    rss_add_readings(process, READING_FREED, &group->axis, freed.bytes);
     interval = (int64_t)max_u64(interval, process->interval);
     add_leaves(judge, group->processes.items[i], trees, &all);
     starts[i + 1] = all.count;
   }
-  period_init(&judge->period, group->axis, group->observed_from, group->ended, &all);
+  period_init(&judge->period, group->axis, group->observed_from, group->ended, &all, freed.bytes);
   int last = judge->period.last;
   judge->held = fmax(batches_change(&all, -1, last).bytes, rss.bytes[last]);
+  if (group->is_too_young)
+    judge->held = fmax(judge->held, judge->held_by_all);
   for (size_t tree = 0; tree < TREE_COUNT; tree++) {
     judge->runtime = tree < ROW_KIND_COUNT ? RUNTIME_NONE : tree - ROW_KIND_COUNT;
     search_group(judge, &trees[tree]);
@@ -248,12 +282,15 @@ static void judge_group(struct judge *judge, const struct group *group) {
     check_remainder(judge, &processes[group->processes.items[i]],
                     &(batch_list){count > 0 ? all.items + starts[i] : NULL, count, 0}, first);
   }
-  if (!judge->leaves_some_out)
+  if (!judge->leaves_some_out && !group->is_too_young)
     check_rss(judge, &rss, interval);
 
   double until = axis_seconds(&group->axis, last);
   double least = (double)interval * AMPLE_SAMPLES / (until - axis_seconds(&group->axis, 0));
-  judge->findings->least_seen = fmax(judge->findings->least_seen, least);
+  if (group->is_too_young)
+    turn_into_doubt(judge, first);
+  else
+    judge->findings->least_seen = fmax(judge->findings->least_seen, least);
   ARRAY_EACH(index, group->processes)
     judge->findings->judged_until[*index] = until;
   free(starts);
@@ -276,10 +313,17 @@ static uint64_t hash_of_calls(const struct finding *finding, size_t most) {
   return hash_mix(hash);
 }
 
+struct alike {
+  size_t paths;
+  struct finding *first; // the fastest
+  double from, until;    // of that one alone
+};
+
 // Rates add up only if they ran at the same time.
-static void absorb(struct finding *into, struct finding *from) {
+static void absorb(const struct alike *alike, struct finding *from) {
+  struct finding *into = alike->first;
   double middle = (from->from + from->until) / 2;
-  if (into->from <= middle && middle <= into->until) {
+  if (alike->from <= middle && middle <= alike->until) {
     into->rate.bytes_per_second += from->rate.bytes_per_second;
     into->rate.error = hypot(into->rate.error, from->rate.error);
   }
@@ -299,10 +343,6 @@ static void absorb(struct finding *into, struct finding *from) {
 // Makes one finding of those that agree in `calls` calls from the blamed one, where these stand for
 // at least `least` paths.
 static void merge_alike(struct findings *findings, size_t calls, size_t least) {
-  struct alike {
-    size_t paths;
-    struct finding *first;
-  };
   struct map kinds = {0};
   if (findings->list.count == 0)
     return;
@@ -316,10 +356,13 @@ static void merge_alike(struct findings *findings, size_t calls, size_t least) {
   size_t kept = 0;
   ARRAY_EACH(finding, findings->list) {
     struct alike *alike = map_find(&kinds, hash_of_calls(finding, calls), NULL, NULL);
-    if (alike->first != NULL && alike->paths >= least)
-      absorb(alike->first, finding);
-    else
-      *(alike->first = &findings->list.items[kept++]) = *finding;
+    if (alike->first != NULL && alike->paths >= least) {
+      absorb(alike, finding);
+      continue;
+    }
+    *alike =
+        (struct alike){alike->paths, &findings->list.items[kept++], finding->from, finding->until};
+    *alike->first = *finding;
   }
   findings->list.count = kept;
   map_free_items(&kinds);
@@ -360,11 +403,14 @@ struct findings findings_of(const struct recording *recording, struct frames *fr
     judge.leaves_some_out |=
         left_out[row - recording->rows.items] && scope_has(scope, row_process(recording, row));
   }
+  ARRAY_EACH(process, recording->processes)
+    judge.held_by_all += process_is_running(process) ? (double)process->rss.anonymous : 0;
   group_list groups = groups_of(recording, scope);
   bool watched = false;
   ARRAY_EACH(group, groups) {
     judge_group(&judge, group);
-    watched |= group->axis.end - (int64_t)SHORTEST_JUDGED_RUN >= group->observed_from;
+    watched |= !group->is_too_young &&
+               group->axis.end - (int64_t)SHORTEST_JUDGED_RUN >= group->observed_from;
   }
   if (!watched)
     raise_doubt(&findings, DOUBT_TOO_SHORT, (struct finding){0});

@@ -33,6 +33,7 @@ struct finding {
   double from, until; // seconds on the recording's clock
   bool went_idle;     // at `until`, which is otherwise the end
   bool freed_at_exit;
+  bool lacks_earlier;   // its process was attached to
   bool is_stranded;     // of FINDING_ALLOCATOR: the heap fell, and RSS did not
   enum runtime runtime; // whose own heap this is; then no caller is blamed
 
@@ -62,6 +63,10 @@ enum answer_kind { ANSWER_UNKNOWN, ANSWER_BOUNDED, ANSWER_GROWING };
 enum doubt {
   DOUBT_NONE,
   DOUBT_STILL_RISING,
+  DOUBT_STOPPED,       // it has stopped rising, but little work has followed
+  DOUBT_YOUNG_PROCESS, // it grows in what may be a helper
+  DOUBT_MAY_REPLACE,   // it grows while RSS does not, perhaps in place of blocks from before an
+                       // attach
   DOUBT_TOO_FEW_SAMPLES,
   DOUBT_UNEXPLAINED, // its RSS rises steadily, and no one part of it does
   DOUBT_TOO_SHORT,

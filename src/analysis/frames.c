@@ -27,6 +27,11 @@ static const char *const container_names[] = {
     "sds*", "_sds*", "hi_sds*", "g_string_*", "g_array_*", "g_ptr_array_*", "_start"};
 // clang-format on
 
+// Where a linked-in allocator is entered: all that they call is the allocator's too.
+static const char *const allocator_entries[] = {
+    "malloc",     "calloc",        "realloc", "[mr]allocx",     "do_rallocx",
+    "je_*alloc*", "_rjem_*alloc*", "newImpl", "fallback_impl*", "fallbackNewImpl"};
+
 static const char *const rust_library_names[] = {"alloc::*", "core::*", "hashbrown::*",
                                                  "heapprof::*"};
 
@@ -152,6 +157,8 @@ static enum frame_role role_of(const struct frames *frames, const struct call *c
     return ROLE_DECLARED_WRAPPER;
   if (function->is_script)
     return ROLE_LOGIC;
+  if (MATCHES(bare, allocator_entries))
+    return ROLE_DECLARED_WRAPPER;
   if (MATCHES(basename(call->module), runtime_modules) ||
       MATCHES(call->source->file, library_sources))
     return ROLE_STANDARD_LIBRARY;
@@ -272,14 +279,22 @@ static bool serves_python(const struct path *path, uint32_t at) {
   return at < path->calls.count && path->calls.items[at]->frame->kind == FRAME_INTERPRETED;
 }
 
-static uint32_t site_of(const struct frames *frames, const struct path *path) {
+// ruby_xmalloc ends in a jump, so an extension's call of it leaves one unnamed frame of Ruby's.
+static bool serves_ruby_extension(const struct path *path, uint32_t at) {
+  return at == 0 && path->calls.count > 1 &&
+         path->calls.items[0]->function->runtime == RUNTIME_RUBY &&
+         path->calls.items[1]->module != path->calls.items[0]->module;
+}
+
+static uint32_t site_of(const struct path *path) {
   uint32_t first = 0; // whatever a declared wrapper calls is part of it too
-  for (uint32_t i = 0; frames->wrappers.count > 0 && i < path->calls.count; i++)
+  for (uint32_t i = 0; i < path->calls.count; i++)
     first = path->calls.items[i]->function->role == ROLE_DECLARED_WRAPPER ? i + 1 : first;
   for (uint32_t i = first; i < path->calls.count; i++) {
     enum frame_role role = path->calls.items[i]->function->role;
-    if (role == ROLE_LOGIC || (role == ROLE_UNNAMED && !serves_allocator(path, i) &&
-                               !is_linked_in(path, i) && !serves_python(path, i)))
+    if (role == ROLE_LOGIC ||
+        (role == ROLE_UNNAMED && !serves_allocator(path, i) && !is_linked_in(path, i) &&
+         !serves_python(path, i) && !serves_ruby_extension(path, i)))
       return i;
   }
   return 0; // the runtime allocated this for itself
@@ -293,7 +308,7 @@ static uint32_t blame_of(const struct path *path) {
   for (uint32_t i = path->site; i < path->calls.count && best_rank <= OWN; i++) {
     const struct function *function = path->calls.items[i]->function;
     int rank = OWN * function_is_own_logic(function) + SCRIPT * function->is_script +
-               NAMED * (function->role == ROLE_LOGIC);
+               NAMED * (function->role == ROLE_LOGIC && function->runtime != RUNTIME_RUBY);
     best = rank > best_rank ? i : best;
     best_rank = rank > best_rank ? rank : best_rank;
   }
@@ -326,7 +341,7 @@ void frames_path(struct frames *frames, uint32_t stack, enum recursion recursion
   }
   if (path->calls.count == 0)
     ARRAY_ADD(path->calls, &nowhere);
-  path->site = frames->no_folding ? 0 : site_of(frames, path);
+  path->site = frames->no_folding ? 0 : site_of(path);
   path->blamed = frames->no_folding ? 0 : blame_of(path);
 }
 

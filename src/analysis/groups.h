@@ -19,7 +19,8 @@ struct group {
   ARRAY(uint32_t) processes;
   struct axis axis; // the time that they share
   int64_t observed_from;
-  bool ended; // within the scope
+  bool ended;        // within the scope
+  bool is_too_young; // they may be helpers that will soon exit, so growth is only a doubt
 };
 
 typedef ARRAY(struct group) group_list;
@@ -31,6 +32,10 @@ static inline bool scope_has(struct scope scope, const struct recorded_process *
   return (scope.pid == 0 || scope.pid == process->pid) &&
          (!scope.running_only || process_is_running(process));
 }
+
+// Then its earlier blocks, mappings and threads are unknown.
+bool process_was_attached(const struct recording *recording,
+                          const struct recorded_process *process);
 
 static inline int64_t process_end(const struct recorded_process *process) {
   return (int64_t)(process->start + process->duration);

@@ -294,17 +294,32 @@ static struct growth growth_up_to(const struct period *period, const struct curv
 
 // Growth that stopped with the load counts if it is still held. But a slow leak may also have begun
 // before a busy spell, and outlasted it.
+static bool grew_until_idle(const struct period *period, const struct curve *all, enum proof proof,
+                            struct growth *stopped) {
+  *stopped = growth_up_to(period, all, period->busy, proof);
+  double rise = stopped->change.bytes;
+  double floor = stopped->is_of_survivors ? 0 : all->bytes[stopped->from];
+  return stopped->trend == GROWS && all->bytes[period->last] >= floor + rise / 2 &&
+         pace(all->bytes, period->busy, period->last) < rise / (stopped->until - stopped->from) / 3;
+}
+
 static struct growth growth_of(const struct period *period, const struct curve *all,
                                enum proof proof) {
-  if (period->busy < period->last) {
-    struct growth stopped = growth_up_to(period, all, period->busy, proof);
-    double rise = stopped.change.bytes;
-    double floor = stopped.is_of_survivors ? 0 : all->bytes[stopped.from];
-    if (stopped.trend == GROWS && all->bytes[period->last] >= floor + rise / 2 &&
-        pace(all->bytes, period->busy, period->last) < rise / (stopped.until - stopped.from) / 3)
-      return stopped;
-  }
-  return growth_up_to(period, all, period->last, proof);
+  struct growth stopped;
+  if (period->busy < period->last && grew_until_idle(period, all, proof, &stopped))
+    return stopped;
+  struct growth growth = growth_up_to(period, all, period->last, proof);
+  if (growth.trend == GROWS || (period->early_rest == 0 && period->late_level == 0))
+    return growth;
+  struct period shorter = *period;
+  shorter.busy = period->early_rest != 0 ? period->early_rest : period->late_level;
+  shorter.settled = shorter.busy / 8;
+  if (!grew_until_idle(&shorter, all, proof, &stopped))
+    return growth;
+  // However long the rest that follows, a long spell of work is no start-up.
+  bool is_long = (stopped.end - stopped.from) * period->axis.tick >= LONG_ENOUGH;
+  stopped.trend = period->early_rest != 0 && is_long ? GROWS : MAY_GROW;
+  return stopped;
 }
 
 struct growth growth_of_curve(const struct period *period, const struct curve *curve) {

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define SHORTEST_WORK (2 * (int64_t)SECOND)
+
 // Running sums of bytes. `kept` and `released` are of the blocks that outlived a tick.
 struct activity {
   double allocated[MAX_POINTS], freed[MAX_POINTS], kept[MAX_POINTS], released[MAX_POINTS];
@@ -24,6 +26,16 @@ static void sum_up(struct activity *sums, const batch_list *all) {
     sums->freed[point] += sums->freed[point - 1];
     sums->kept[point] += sums->kept[point - 1];
     sums->released[point] += sums->released[point - 1];
+  }
+}
+
+static void add_brief_blocks(struct activity *sums, const double *freed, int last) {
+  double brief = 0, before = sums->freed[0];
+  for (int point = 1; point <= last; point++) {
+    brief += fmax(freed[point] - freed[point - 1] - (sums->freed[point] - before), 0);
+    before = sums->freed[point];
+    sums->allocated[point] += brief;
+    sums->freed[point] += brief;
   }
 }
 
@@ -56,6 +68,14 @@ static int start_of_idling(const struct activity *sums, int first, int last) {
   return idles ? knee : last;
 }
 
+// A table that is only loaded frees little on the way, whereas serving requests frees most.
+static int end_of_early_work(const struct activity *sums, const struct period *period) {
+  int end = start_of_idling(sums, 0, period->last);
+  bool is_work =
+      sums->freed[end] >= sums->allocated[end] / 3 && end * period->axis.tick >= SHORTEST_WORK;
+  return is_work && end < period->last / 4 ? end : 0;
+}
+
 // Freeing measures the load if it goes on in most ticks of the busy time.
 static void measure_work(struct period *period, const double *freed) {
   int ticks_with_frees = 0;
@@ -73,13 +93,17 @@ static void measure_work(struct period *period, const double *freed) {
 }
 
 void period_init(struct period *period, struct axis axis, int64_t observed_from, bool ended,
-                 const batch_list *all) {
+                 const batch_list *all, const double *freed) {
   struct activity sums = {0};
   sum_up(&sums, all);
   *period = (struct period){.axis = axis, .ended = ended};
   period->observed = (int)fmin(axis_point_after(&axis, observed_from), axis.last);
   period->last = ended ? start_of_cleanup(&sums, axis.last) : axis.last;
   period->settled = period->last / 8;
+  int level = start_of_idling(&sums, period->settled, period->last);
+  add_brief_blocks(&sums, freed, axis.last);
   period->busy = start_of_idling(&sums, period->settled, period->last);
+  period->early_rest = end_of_early_work(&sums, period);
+  period->late_level = level < period->busy && level > period->last / 2 ? level : 0;
   measure_work(period, sums.freed);
 }

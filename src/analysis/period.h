@@ -11,15 +11,19 @@ struct period {
   int observed; // before this, only the blocks that survived until then are known
   int busy;     // from here to `last` they were idle
   int last;     // from here on they were cleaning up to exit
+  // Growth that stopped at one of these points is in doubt, as little work followed. Each may be 0.
+  int early_rest; // they went idle in the first quarter, so that all their work may be start-up
+  int late_level; // they work on, but since this point of the second half only with brief blocks
   bool ended;
   // The load so far, as measured by the bytes freed, and scaled to reach `last` there. Where
   // freeing is too uneven to measure it, this is the time.
   double work[MAX_POINTS];
 };
 
-// `all` has every batch of the processes, also those that died in the tick of their birth.
+// `all` has every batch of the processes. Timelines omit blocks that die in the tick of their
+// birth, so `freed` gives all the bytes freed up to each point, as far as that is known.
 void period_init(struct period *period, struct axis axis, int64_t observed_from, bool ended,
-                 const batch_list *all);
+                 const batch_list *all, const double *freed);
 
 // The mean rise from one point to the next.
 static inline double pace(const double *values, int from, int to) {

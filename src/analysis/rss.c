@@ -45,6 +45,7 @@ struct rss_split rss_split_of(const struct analysis *analysis,
                             .total = rss_total(&process->rss),
                             .live = reading.heap == RSS_UNKNOWN ? 0 : reading.heap,
                             .forked = reading.forked,
+                            .lacks_earlier = process_was_attached(analysis->recording, process),
                             .is_split = reading.is_split && process->has_mappings};
   double variance =
       (double)split.live * variance_per_live_byte(analysis->recording, process, split.live);
@@ -112,14 +113,20 @@ bool rss_is_mostly_unseen(const struct recorded_process *process, uint64_t limit
   double interval = fmax((double)process->interval, 1);
   double explained =
       2 * (peak + 8 * interval) + PER_BLOCK * blocks + PER_SAMPLE * fmin(blocks, peak / interval);
-  return (double)process->most_anonymous >
-         explained + ((uint64_t)process->most_anonymous > limit ? ALLOWED_PAST_LIMIT : ALLOWED);
+  int64_t most = process->most_anonymous;
+  ARRAY_EACH(reading, process->readings)
+    most =
+        reading->anonymous + reading->shared > most ? reading->anonymous + reading->shared : most;
+  return (double)most > explained + ((uint64_t)most > limit ? ALLOWED_PAST_LIMIT : ALLOWED);
 }
 
 static double value_of(const struct rss_reading *reading, enum reading_part part) {
   if (part == READING_HEAP)
     return (double)reading->heap;
+  if (part == READING_FREED)
+    return (double)reading->freed;
   double value = (double)reading->anonymous + (double)reading->swapped;
+  value += part == READING_WITH_SHARED ? (double)reading->shared : 0;
   for (int i = 0; part == READING_REMAINDER && i < ANONYMOUS_PART_COUNT; i++)
     value -= (double)reading->parts[i];
   return value;

@@ -27,6 +27,7 @@ struct rss_split {
   int64_t live, live_error;
   int64_t not_resident; // at least this much of the live heap is untouched or swapped out
   int64_t forked;       // is in its parent's RSS too
+  bool lacks_earlier;   // it was attached to, so RSS_ALLOCATOR has all that it held by then
   bool is_split;        // otherwise RSS_ALLOCATOR has the mappings and stacks too
 };
 
@@ -41,13 +42,15 @@ size_t rss_largest_processes(const struct analysis *analysis,
 // The highest RSS of any one process, or 0. `*process` is NULL if it is not known which that was.
 int64_t rss_highest(const struct analysis *analysis, const struct recorded_process **process);
 
-// Whether its anonymous memory was ever far more than its blocks explain. Less is enough if it was
-// also more than `limit`.
+// Whether its anonymous and shared memory was ever far more than its blocks explain. Less is enough
+// if it was also more than `limit`.
 bool rss_is_mostly_unseen(const struct recorded_process *process, uint64_t limit);
 
 enum reading_part {
-  READING_PRIVATE, // anonymous memory, resident or swapped out
+  READING_PRIVATE,     // anonymous memory, resident or swapped out
+  READING_WITH_SHARED, // and shared memory, which mappings may be
   READING_HEAP,
+  READING_FREED,
   READING_REMAINDER, // what no part explains of READING_PRIVATE; sampling can make it negative
 };
 

@@ -27,6 +27,7 @@ static const char *const installed_scripts[] = {"*/lib/python[0-9]*/*",
                                                 "*/site-packages/*",
                                                 "*/dist-packages/*",
                                                 "<frozen *",
+                                                "<attrs generated *",
                                                 "*/node_modules/*",
                                                 "/usr/share/nodejs/*",
                                                 "node:*"};
@@ -129,7 +130,11 @@ struct generated_name generated_name_parse(const char *name) {
 
 bool script_is_installed(const char *function, const char *file) {
   // A package's launcher, such as venv/bin/gunicorn, is under all that the package does.
-  bool is_launcher = strcmp(function, "<module>") == 0 && strstr(file, "/bin/") != NULL;
+  bool is_launcher = strcmp(function, "<module>") == 0 && strstr(file, "/bin/") != NULL &&
+                     strchr(basename(file), '.') == NULL;
+  // namedtuple and dataclass compile these from text. So does `python -c`, for the user's own.
+  static const char *const generated[] = {"<lambda>", "__create_fn__*", "__init__", "__new__"};
+  bool is_generated = strcmp(file, "<string>") == 0 && MATCHES(function, generated);
   return *file == '\0' ? MATCHES(function, installed_functions)
-                       : is_launcher || MATCHES(file, installed_scripts);
+                       : is_launcher || is_generated || MATCHES(file, installed_scripts);
 }

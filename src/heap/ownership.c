@@ -132,6 +132,7 @@ void ownership_remove(struct process *process, uint64_t address) {
     return;
   struct live_row *row = sample->row;
   int64_t bytes = release(process, sample).bytes;
+  process->freed = (int64_t)min_u64((uint64_t)process->freed + (uint64_t)bytes, INT64_MAX);
   unsigned class = lifetime_class(process->clock - min_u64(sample->time, process->clock));
   if (!row->row.inherited)
     CHANGE_TIMELINE(process, row, timeline_add_lifetime(&row->row.timeline, class, bytes));

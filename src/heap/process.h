@@ -53,6 +53,7 @@ struct process {
 
   // Its start and its RSS, as they go into a recording. A copy fills in the rest.
   struct recorded_process recorded;
+  int64_t freed;    // bytes so far
   uint64_t horizon; // since its start: the latest time in its timelines
   uint64_t age;     // since its start: when the real clock was last read to check such a time
 

@@ -134,6 +134,13 @@ static void read_before_reconnection(struct host_set *set, struct host *host) {
   apply_in_time_order(set, now);
 }
 
+static bool has_no_profiled_parent(const struct heap *heap, const struct process *process) {
+  if (heap->command_pid != 0 || process->forked)
+    return false;
+  const struct process *parent = heap_find_pid(heap, probe_parent(process->identity.pid));
+  return parent == NULL || parent->state == PROCESS_ENDED;
+}
+
 void host_set_add(struct host_set *set, const struct wire_hello *hello, const struct peer *peer,
                   int socket, int outbox) {
   int pidfd = probe_open_pidfd(socket, peer->pid);
@@ -168,6 +175,7 @@ void host_set_add(struct host_set *set, const struct wire_hello *hello, const st
     struct process *process =
         heap_add_process(set->heap, &converted, &identity, peer->credentials.uid);
     process->pid_inode = pid_inode;
+    process->recorded.has_no_profiled_parent = has_no_profiled_parent(set->heap, process);
     host = host_new(process, set->loop, pidfd);
     ARRAY_ADD(set->hosts, host);
     map_add(&set->by_process, process_hash(process), host);

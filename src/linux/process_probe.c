@@ -61,6 +61,16 @@ bool probe_has_ended(pid_t pid) {
   return ended;
 }
 
+pid_t probe_parent(pid_t pid) {
+  char *stat = load(pid, "stat");
+  const char *after_name = stat != NULL ? strrchr(stat, ')') : NULL;
+  pid_t parent = 0;
+  if (after_name != NULL)
+    sscanf(after_name, ") %*c %d", &parent);
+  free(stat);
+  return parent;
+}
+
 // A link that the kernel will not show gives EACCES, and one that a zombie has lost gives ENOENT.
 static bool may_trace(pid_t pid) {
   char path[64], target[1];

@@ -15,6 +15,9 @@ uint64_t probe_pid_inode(int pidfd);
 // A zombie counts as ended.
 bool probe_has_ended(pid_t pid);
 
+// 0 if that cannot be read.
+pid_t probe_parent(pid_t pid);
+
 // The wait status of a process that has ended, or -1. Once its parent has reaped it, only
 // Linux 6.15 and later can tell.
 int probe_wait_status(int pidfd, pid_t pid);

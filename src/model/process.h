@@ -57,7 +57,8 @@ struct rss_reading {
   int64_t total;
   int64_t anonymous; // RSS_UNKNOWN in a recording of format 1
   int64_t swapped;
-  int64_t heap; // the live heap at that moment, with all that was inherited; or RSS_UNKNOWN
+  int64_t heap;  // the live heap at that moment, with all that was inherited; or RSS_UNKNOWN
+  int64_t freed; // heap bytes so far, also of blocks too brief for a timeline; 0 in format 1
   int64_t shared;
   int64_t forked; // the part of `anonymous` that is shared with its running parent
   int64_t parts[ANONYMOUS_PART_COUNT];
@@ -71,8 +72,9 @@ struct recorded_process {
   int32_t pid; // 0 for a sum of many processes, which has no times and no timelines
   uid_t owner;
   const char *name, *command;
-  bool is_command; // it has the pid that `run` started or `attach` was given
-  bool forked;     // it began with fork, not exec
+  bool is_command;             // it has the pid that `run` started or `attach` was given
+  bool forked;                 // it began with fork, not exec
+  bool has_no_profiled_parent; // so it is no helper; known only where there is no command
   struct ending ending;
 
   int64_t start;          // from the start of the recording; negative if it began earlier

@@ -111,6 +111,7 @@ static struct rss_reading decode_reading(struct decoder *decoder, const Heapprof
                                 .swapped = rss_of(decoder, in->swapped),
                                 .heap =
                                     within(decoder, in->heap, RSS_UNKNOWN, BYTES_LIMIT, "a size"),
+                                .freed = within(decoder, in->freed, 0, INT64_MAX, "a size"),
                                 .shared = rss_of(decoder, in->shared),
                                 .forked = rss_of(decoder, in->forked),
                                 .is_split = in->is_split};
@@ -126,6 +127,7 @@ static void decode_process(struct decoder *decoder, const Heapprof__Process *in)
       .name = string(decoder, in->name),
       .command = string(decoder, in->command),
       .is_command = in->is_command,
+      .has_no_profiled_parent = in->has_no_profiled_parent,
       .forked = in->forked,
       .ending = {below(decoder, in->ending, ENDING_KIND_COUNT, "an ending"), in->ending_code},
       .start = within(decoder, in->start, -TIME_LIMIT, TIME_LIMIT, "a time"),

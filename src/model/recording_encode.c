@@ -66,6 +66,7 @@ static Heapprof__Reading *encode_reading(struct encoder *encoder, const struct r
   out->anonymous = in->anonymous;
   out->swapped = in->swapped;
   out->heap = in->heap;
+  out->freed = in->freed;
   out->shared = in->shared;
   out->forked = in->forked;
   out->is_split = in->is_split;
@@ -83,6 +84,7 @@ static Heapprof__Process *encode_process(struct encoder *encoder,
   out->name = string(encoder, in->name);
   out->command = string(encoder, in->command);
   out->is_command = in->is_command;
+  out->has_no_profiled_parent = in->has_no_profiled_parent;
   out->forked = in->forked;
   out->ending = in->ending.how;
   out->ending_code = in->ending.code;

@@ -1,11 +1,13 @@
 #include "src/report/advice.h"
 
+#include "src/base/text.h"
+
 static const struct {
   const char *name, *heap, *next_step;
 } runtimes[RUNTIME_COUNT] = {
-    [RUNTIME_PYTHON] =
-        {"python", "Python's own heap",
-         "Record with --python on, or with PYTHONMALLOC=malloc, to see its objects."},
+    [RUNTIME_PYTHON] = {"python", "Python's own heap",
+                        "To see its objects, record with PYTHONMALLOC=malloc or, from Python 3.9, "
+                        "with --python on."},
     [RUNTIME_V8] = {"v8", "V8's own heap",
                     "Compare two heap snapshots: start node with --heapsnapshot-signal=SIGUSR2."},
     [RUNTIME_JVM] = {"jvm", "the JVM's own heap",
@@ -16,10 +18,8 @@ static const struct {
                     "Take a heap profile with Go's own pprof; `heapprof report` reads that too."},
     [RUNTIME_RUBY] = {"ruby", "Ruby's own heap",
                       "Compare two results of ObjectSpace.dump_all, with allocation tracing on."},
-    [RUNTIME_PHP] =
-        {"php", "PHP's own heap",
-         "Look at what the script keeps with memory_get_usage(). With USE_ZEND_ALLOC=0, "
-         "the call sites show which of PHP's functions made it."},
+    [RUNTIME_PHP] = {"php", "PHP's own heap",
+                     "Look at what the script keeps with memory_get_usage()."},
 };
 
 static const char *const remedies[ALLOCATOR_COUNT] = {
@@ -53,7 +53,8 @@ const char *finding_subject(const struct finding *finding) {
 static bool say_what_is_unread(sentence_list *sentences, const struct recorded_process *process) {
   if (process->pages_are_refused)
     SAY(sentences, "The collector may not read this process's pages, so its mappings and stacks "
-                   "count as the allocator's. Run it as the same user, or with CAP_SYS_PTRACE.");
+                   "count as the allocator's. That takes CAP_SYS_PTRACE if the process is of "
+                   "another user, or not dumpable.");
   else if (!process->has_mappings)
     SAY(sentences, "Its mappings and thread stacks were not recorded, so they count as the "
                    "allocator's.");
@@ -66,7 +67,10 @@ static void advise_on_allocator(sentence_list *advice, const struct finding *fin
                 "freed. Give them an arena of their own, or copy them now and then.");
     return;
   }
-  if (!say_what_is_unread(advice, finding->process))
+  if (finding->lacks_earlier)
+    SAY(advice, "It may be a block, mapping or stack from before the attach that is filling up, "
+                "which `heapprof run` would name. Or it is freed memory that the allocator keeps.");
+  else if (!say_what_is_unread(advice, finding->process))
     SAY(advice, "It is most likely freed memory that the allocator keeps, but mappings that are "
                 "made by raw system calls would look the same.");
   SAY(advice, "%s", remedies[finding->process->allocator]);
@@ -90,20 +94,27 @@ static void advise_on_rows(sentence_list *advice, const struct finding *finding)
 
 // Where the path runs through a JIT and shows none of the user's code.
 static void advise_on_names(sentence_list *advice, const struct finding *finding) {
-  bool has_names = false, has_unnamed = false;
+  bool has_names = false, has_unnamed = false, is_in_v8 = false;
   enum runtime runtime = RUNTIME_NONE;
   ARRAY_EACH(call, finding->path.calls) {
     has_names |= (*call)->function->is_script;
     has_unnamed |= (*call)->frame->kind == FRAME_JIT && (*call)->frame->is_unnamed;
+    // node's thread pool runs no script.
+    is_in_v8 |= starts_with((*call)->function->name, "v8::") ||
+                starts_with((*call)->function->name, "Builtins_");
     runtime = runtime == RUNTIME_NONE ? (*call)->function->runtime : runtime;
   }
   if (finding->blamed == NULL || finding->blamed->function->is_own)
     return;
   if (runtime == RUNTIME_JVM && has_unnamed && process_is_running(finding->process))
-    SAY(advice, "The caller is Java code. To have it named, run: jcmd %d Compiler.perfmap",
+    SAY(advice,
+        "The caller is Java code, which `heapprof run --jit` will name. If the JVM has "
+        "-XX:+PreserveFramePointer, so does `jcmd %d Compiler.perfmap` while heapprof records.",
         finding->process->pid);
-  else if (!has_names && (has_unnamed || runtime == RUNTIME_V8))
+  else if (!has_names && (has_unnamed || is_in_v8))
     SAY(advice, "The caller may be generated code, which `heapprof run --jit` will name.");
+  else if (runtime == RUNTIME_JVM && has_unnamed)
+    SAY(advice, "Its callers are Java code, which `heapprof run --jit` will name.");
   else if (has_names)
     SAY(advice, "No frame of this path is known to be your own code. --own says which are.");
 }
@@ -114,6 +125,8 @@ sentence_list finding_advice(const struct finding *finding) {
     SAY(&advice,
         "Which objects fill it, and whether they are still in use, only the runtime knows.");
     SAY(&advice, "%s", runtimes[finding->runtime].next_step);
+    if (finding->runtime == RUNTIME_PHP && finding->kind == FINDING_MAPPING)
+      SAY(&advice, "With USE_ZEND_ALLOC=0, the call sites show which of PHP's functions made it.");
     return advice;
   }
   if (finding->kind == FINDING_ALLOCATOR)
@@ -132,7 +145,9 @@ sentence_list rss_notes(const struct recorded_process *process, const struct rss
   enum { WORTH_A_REMEDY = 16 << 20 };
   sentence_list notes = {0};
   int64_t rest = split->parts[RSS_ALLOCATOR] - split->live_error;
-  if (rest > split->total / 2 && rest > WORTH_A_REMEDY && !say_what_is_unread(&notes, process))
+  if (split->lacks_earlier)
+    SAY(&notes, "All that it held before the attach counts as the allocator's.");
+  else if (rest > split->total / 2 && rest > WORTH_A_REMEDY && !say_what_is_unread(&notes, process))
     SAY(&notes, "%s", remedies[process->allocator]);
   if (split->not_resident > 0)
     SAY(&notes, "At least %s of its %s live heap is not resident.",

@@ -80,7 +80,7 @@ struct phrase answer_caveat(const struct analysis *analysis) {
   if (findings->answer == ANSWER_GROWING || analysis->is_difference)
     return PHRASE("%s", "");
   if (findings->answer == ANSWER_BOUNDED && findings->handover.blamed != NULL)
-    return PHRASE("%.100s gained %s, but other call paths gave up as much. If it is a leak, a "
+    return PHRASE("%.100s gained %s, but as much was given up elsewhere. If it is a leak, a "
                   "longer run will show that.",
                   findings->handover.blamed->function->name,
                   format_size(findings->handover.grown.bytes).text);

@@ -66,6 +66,15 @@ struct phrase phrase_next_step(const struct analysis *analysis, enum doubt doubt
   case DOUBT_STILL_RISING:
     return PHRASE("still rising, but not steadily: run for %.32s",
                   phrase_time(3.0 * (double)recording->duration / SECOND).text);
+  case DOUBT_STOPPED:
+    return PHRASE("it has stopped rising, but little work has followed: keep the program at work "
+                  "for longer");
+  case DOUBT_YOUNG_PROCESS:
+    return PHRASE("its process is young, and may be a helper: look again later, or judge it alone "
+                  "with --pid");
+  case DOUBT_MAY_REPLACE:
+    return PHRASE("as RSS is level, it may be a full cache that replaces earlier blocks: stay "
+                  "attached until it levels off or RSS rises");
   case DOUBT_TOO_FEW_SAMPLES:
     return more_samples(recording, samples);
   case DOUBT_UNEXPLAINED:

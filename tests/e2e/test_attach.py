@@ -196,12 +196,18 @@ def test_a_user_who_may_not_trace_is_told_what_to_do(stage):
     assert "no such process" in attach(stage, 2**22 + 1, status=2)
 
 
-def test_a_full_cache_that_turns_over_is_no_leak(stage):
-    host = stage.start(compile_program("growth_kinds.c"), "slow_cache", 60, **PIPES)
+@pytest.mark.parametrize("mode", ["slow_cache", "slow_mapping_cache"])
+def test_a_full_cache_that_turns_over_is_no_leak(stage, mode):
+    host = stage.start(compile_program("growth_kinds.c"), mode, 60, **PIPES)
     assert host.stdout.readline() == "ready\n"
     attach(stage, host.pid, "--for", "3s")
     result = report(stage.folder / "out")
-    assert result["live_bytes"] > 20 * MIB and result["findings"] == []
+    [memory] = result["memory"]
+    assert result["live_bytes"] + memory["mapping_bytes"] > 20 * MIB and result["findings"] == []
+    # A leak into memory that was freed earlier would look the same.
+    assert result["answer"] == "unknown"
+    text = heapprof("report", stage.folder / "out").stdout
+    assert "before the attach counts as the allocator's" in text and "MALLOC_ARENA" not in text
 
 
 def first_finding(stage):

@@ -106,6 +106,23 @@ def test_the_users_line_is_blamed_for_what_the_standard_library_holds(tmp_path, 
     assert len(unfolded) > len(finding["stack"])
 
 
+@pytest.mark.parametrize("maker", [
+    "collections.namedtuple('Order', 'items')",
+    "dataclasses.make_dataclass('Order', [('items', list, "
+    "dataclasses.field(default_factory=bytearray(99).copy))])"], ids=["namedtuple", "dataclass"])
+def test_code_that_the_standard_library_generates_is_not_the_users(tmp_path, maker):
+    script = tmp_path / "bin" / "orders.py"  # no launcher, though it is among them
+    script.parent.mkdir()
+    script.write_text(f"import collections, dataclasses, time\nkept, Order = [], {maker}\n"
+                      "arguments = [0] * issubclass(Order, tuple)\n"
+                      "for step in range(600000):\n"
+                      "    kept.append(Order(*arguments))\n"
+                      "    step % 3000 or time.sleep(0.01)\n")
+    heapprof("run", "-o", tmp_path / "out", "-i", "64k", "--", DEBIAN, script)
+    findings = report(tmp_path / "out")["findings"]
+    assert {(finding["file"], finding["line"]) for finding in findings} == {(str(script), 5)}
+
+
 def test_the_demo_ends_in_one_finding(tmp_path):
     heapprof("run", "-o", tmp_path, "--", DEBIAN, ROOT / "examples" / "shop.py")
     finding, = report(tmp_path)["findings"]

@@ -88,6 +88,11 @@ def test_a_limit_on_rss():
     assert "--max-rss" in heapprof("check", folder, "--max-peak", "10M", status=2).stderr
 
 
+def test_a_limit_on_the_heap_does_not_pass_shared_memory():
+    folder = record(compile_program("growth_kinds.c"), "forget_shared", 2)
+    assert "--max-rss" in heapprof("check", folder, "--max-peak", "10M", status=2).stderr
+
+
 def test_a_limit_on_rss_covers_a_process_that_ends_before_it_is_read():
     folder = record("sh", "-c", "dd if=/dev/zero of=/dev/null bs=20M count=1; true")
     heapprof("check", folder, "--max-rss", "19M", status=1)

@@ -37,6 +37,13 @@ def test_a_managed_heap_blames_no_caller(tmp_path, runtime):
     assert next_step in " ".join(finding["advice"]) and "PYTHON" not in " ".join(finding["advice"])
 
 
+def test_what_a_ruby_extension_allocates_is_not_rubys_own_heap(tmp_path):
+    heapprof("run", "-o", tmp_path, "--", "ruby", "-rfiddle", "-e",
+             "300.times { Fiddle::Pointer.malloc(131072); sleep 0.01 }")
+    finding = report(tmp_path)["findings"][0]
+    assert finding["runtime"] is None and "fiddle" in finding["function"]
+
+
 def test_node_is_blamed_by_its_own_function_for_buffers(tmp_path):
     (tmp_path / "leak.js").write_text("""
         const kept = [];

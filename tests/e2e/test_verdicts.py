@@ -1,6 +1,7 @@
 """Whether real programs get the right answer to "is it a leak, and where?"."""
 
 import subprocess
+import time
 
 import pytest
 
@@ -47,6 +48,21 @@ def test_a_short_run_without_a_leak():
     result = report(sound_shop())
     assert result["headline"] == "No growth was found."
     assert verdicts(result)["cache_insert"] == "plateau"
+
+
+def test_a_program_whose_blocks_are_brief_is_not_said_to_idle():
+    result = report(record(compile_program("growth_kinds.c"), "serve_on", 5))
+    assert result["answer"] == "unknown" and "serve_on rose" in result["headline"]
+
+
+def test_a_collector_remembers_what_grew_long_ago(stage):
+    collector = stage.collector()
+    stage.puppet()
+    execute(compile_program("growth_kinds.c"), "forget_mapping", 2,
+            env={"LD_PRELOAD": stage.library, "HEAPPROF_SOCKET": stage.socket})
+    time.sleep(5)  # so that it has lived for under a third of the recording
+    collector.stop()
+    assert report(collector.output)["findings"][0]["function"] == "forget_mapping"
 
 
 def test_thin_evidence_comes_with_advice_that_works():

@@ -95,6 +95,27 @@ STEP slow_cache(int step) {
   }
 }
 
+STEP slow_mapping_cache(int step) {
+  static void *entries[CACHE_SLOTS];
+  for (int i = step; i < (step == 0 ? CACHE_SLOTS : step + 1); i++) {
+    if (step > 0)
+      munmap(entries[i % CACHE_SLOTS], PIECE / 2);
+    entries[i % CACHE_SLOTS] = fill(mmap(NULL, PIECE / 2, ACCESS, PRIVATE, -1, 0), PIECE / 2);
+  }
+}
+
+STEP forget_shared(__attribute__((unused)) int step) {
+  fill(mmap(NULL, PIECE, ACCESS, MAP_SHARED | MAP_ANONYMOUS, -1, 0), PIECE);
+}
+
+// Fills a table for two thirds of the time, and serves requests all the time.
+STEP serve_on(int step) {
+  if (step < steps * 2 / 3)
+    fill(malloc(PIECE / 4), PIECE / 4);
+  for (int i = 0; i < 100; i++)
+    free(fill(malloc(PIECE / 4), 1));
+}
+
 // Halfway through, 64 MiB of small blocks come, and all but every 32nd go again.
 STEP thin_out(int step) {
   enum { SIZE = 104, COUNT = 600 << 10 };
@@ -131,7 +152,8 @@ int main(int argc, char **argv) {
                MODE(forget_to_join),    MODE(leave_blocked),
                MODE(detach_by_default), MODE(map_after_unseen_unmap),
                MODE(join_each),         MODE(slow_cache),
-               MODE(thin_out)};
+               MODE(thin_out),          MODE(slow_mapping_cache),
+               MODE(forget_shared),     MODE(serve_on)};
   steps = argc > 2 ? 100 * (int)strtol(argv[2], NULL, 10) : 0;
   for (size_t i = 0; steps > 0 && i < sizeof modes / sizeof *modes; i++) {
     pthread_t thread;

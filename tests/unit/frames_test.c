@@ -139,6 +139,12 @@ TEST(unnamed_frames_go_by_their_caller) {
   assert_site(&built_in, STACK("app+0x10", "std::thread::run()", "load"), "app+0x10");
 }
 
+TEST(all_inside_a_linked_in_allocator_is_folded) {
+  assert_site(&built_in, STACK("irallocx_prof", "do_rallocx", "load"), "load");
+  assert_site(&built_in, STACK("arena_refill", "fallback_impl<false>", "load"), "load");
+  assert_site(&built_in, STACK("arena_refill", "malloc", "load"), "load");
+}
+
 TEST(with_nothing_but_wrappers_the_leaf_is_the_site) {
   assert_site(&built_in, STACK("!setlocale", "!__libc_start_main", "_start"), "setlocale");
   assert_site(&built_in, (const char *const[]){NULL}, "[no stack]");
@@ -171,6 +177,7 @@ TEST(the_innermost_own_frame_is_blamed) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(bare_names),
+      cmocka_unit_test(all_inside_a_linked_in_allocator_is_folded),
       cmocka_unit_test(the_innermost_own_frame_is_blamed),
       cmocka_unit_test(any_text_has_a_bare_name),
       cmocka_unit_test(wrappers_are_folded),
