@@ -38,6 +38,10 @@ void curve_init(struct curve *curve, const batch_list *batches) {
   }
   for (int point = 1; point < MAX_POINTS; point++)
     curve->bytes[point] += curve->bytes[point - 1];
+  // realloc ends one block before it begins the next, and a point may fall between the two.
+  for (double *at = curve->bytes + 1; at < curve->bytes + MAX_POINTS - 1; at++)
+    if (at[0] < at[-1] / 2 && at[-1] < at[1] && at[1] < 1.5 * at[-1])
+      at[0] = at[-1];
 }
 
 struct change batches_change(const batch_list *batches, int from, int to) {

@@ -175,6 +175,17 @@ TEST(a_leak_is_dated_from_before_its_code_was_compiled) {
   assert_in_range(finding.grown.bytes / SAMPLE, 380, 400);
 }
 
+TEST(a_moment_inside_realloc_is_no_fall) {
+  struct simulation simulation, *run = &simulation;
+  simulation_begin(run, 1, 10);
+  run->block_size = 1 << 30;
+  for (int step = 0; step < 1000; step++)
+    if (step != 599 && step != 600)
+      simulate_block(run, step / 1000.0, step == 999 ? KEPT : (step + 1) / 1000.0, 0.1 * step + 1);
+  simulate_row(run, simulate_call(run, run->main, "append"));
+  assert_int_equal(judge(run, (struct analysis_options){0}, NULL).answer, ANSWER_GROWING);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_pause_before_the_end_is_not_idling),
@@ -184,6 +195,7 @@ int main(void) {
       cmocka_unit_test(only_a_helper_that_has_exited_is_passed_over),
       cmocka_unit_test(a_life_is_measured_against_the_time_that_is_judged),
       cmocka_unit_test(a_collector_remembers_a_program_that_grew_but_not_its_helpers),
+      cmocka_unit_test(a_moment_inside_realloc_is_no_fall),
       cmocka_unit_test(the_rates_of_a_crash_loop_do_not_add_up),
       cmocka_unit_test(a_leak_is_dated_from_before_its_code_was_compiled),
   };
