@@ -60,8 +60,8 @@ static double activity(const batch_list *sampled, int from, int to) {
   return bytes / (to - from);
 }
 
-// Whether, after start-up, a fall of the heap has left most of RSS to the allocator for good.
-static bool was_stranded(const struct remainder *remainder, struct growth *growth) {
+// Whether, after start-up, a fall of the heap has left most of RSS to the allocator.
+static bool was_left_high(const struct remainder *remainder, struct growth *growth) {
   const double *bytes = remainder->curve.bytes;
   int end = remainder->period->axis.last, settled = remainder->period->settled;
   int from = 0, until = 0;
@@ -71,13 +71,17 @@ static bool was_stranded(const struct remainder *remainder, struct growth *growt
     from = bytes[point] <= 0.05 * bytes[end] ? point : from;
   double rise = bytes[end] - fmax(bytes[from], 0);
   *growth = (struct growth){GROWS, from, until, {.bytes = rise, .gained = rise}, .end = until};
-  if (until <= settled || from == until || !stands_out(remainder, growth, 0.5) ||
-      curve_largest_fall(&remainder->curve, until, end, 1) > rise / 4)
-    return false;
-  // Otherwise the program may yet use it again, or the allocator give it back.
-  return remainder->pinned >= rise / 2 || (end - until >= settled && end > until &&
-                                           activity(remainder->sampled, until + 1, end + 1) <
-                                               activity(remainder->sampled, from, until) / 10);
+  return until > settled && from != until && stands_out(remainder, growth, 0.5) &&
+         curve_largest_fall(&remainder->curve, until, end, 1) <= rise / 4;
+}
+
+// Otherwise the program may yet use that memory again, or the allocator give it back.
+static bool is_stranded(const struct remainder *remainder, const struct growth *growth) {
+  int end = remainder->period->axis.last, until = growth->until;
+  return remainder->pinned >= growth->change.bytes / 2 ||
+         (end - until >= remainder->period->settled && end > until &&
+          activity(remainder->sampled, until + 1, end + 1) <
+              activity(remainder->sampled, growth->from, until) / 10);
 }
 
 bool remainder_finding(const struct recording *recording, struct frames *frames,
@@ -90,10 +94,12 @@ bool remainder_finding(const struct recording *recording, struct frames *frames,
   rss_add_readings(process, READING_PRIVATE, &period->axis, remainder.rss.bytes);
   if (curve_largest_fall(&remainder.curve, 0, period->axis.last, -1) < LEAST_RISE)
     return false;
-  sum_pinned(&remainder, recording, process);
   struct growth growth;
   bool is_steady = rises_with_rss(&remainder, &growth);
-  if (!is_steady && !was_stranded(&remainder, &growth))
+  if (!is_steady && !was_left_high(&remainder, &growth))
+    return false;
+  sum_pinned(&remainder, recording, process); // this late because it reads all rows
+  if (!is_steady && !is_stranded(&remainder, &growth))
     return false;
   *finding = finding_of_growth(period, &growth, growth.change);
   finding->kind = FINDING_ALLOCATOR;

@@ -41,6 +41,7 @@ static void merge_idle_sizes(struct process *process) {
     struct live_row *first[ROW_KIND_COUNT][2] = {0};
     ROW_EACH(row, *site) {
       struct live_row **sum = &first[row->row.kind][row->row.inherited];
+      __builtin_prefetch(row->row.timeline); // for coarsen_timelines
       if (!is_idle(row))
         continue;
       if (*sum == NULL) {

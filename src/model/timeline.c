@@ -113,7 +113,13 @@ static struct cohort rounded(const struct timeline *timeline, struct cohort coho
 }
 
 static void sort_and_merge(struct timeline *timeline) {
-  qsort(timeline->cohorts, timeline->count, sizeof *timeline->cohorts, compare_cohorts);
+  // Rounding seldom changes their order.
+  size_t sorted = 1;
+  while (sorted < timeline->count &&
+         compare_cohorts(&timeline->cohorts[sorted - 1], &timeline->cohorts[sorted]) <= 0)
+    sorted++;
+  if (sorted < timeline->count)
+    qsort(timeline->cohorts, timeline->count, sizeof *timeline->cohorts, compare_cohorts);
   uint32_t kept = 0;
   for (size_t i = 0; i < timeline->count; i++) {
     const struct cohort *cohort = &timeline->cohorts[i];
@@ -138,7 +144,8 @@ void timeline_coarsen(struct timeline **slot, uint64_t now, unsigned extra_level
   struct timeline *timeline = unshare(slot);
   timeline->extra_levels = max_u64(timeline->extra_levels, extra_levels);
   round_again(timeline, now);
-  resize(slot, timeline->count);
+  if (timeline->count < timeline->capacity)
+    resize(slot, timeline->count);
 }
 
 struct timeline *timeline_of_cohorts(const struct cohort *cohorts, size_t count) {
@@ -227,10 +234,18 @@ void timeline_merge(struct timeline **into, struct timeline *from) {
     *into = *into != NULL ? *into : timeline_share(from);
     return;
   }
-  struct timeline *sum = resize(into, (*into)->count + from->count);
-  COHORT_EACH(cohort, from)
-  sum->cohorts[sum->count++] = *cohort;
+  struct timeline *sum = unshare(into);
   for (size_t i = 0; i < LIFETIME_CLASSES; i++)
     sum->lifetimes[i] += from->lifetimes[i];
+  // Thousands of small ones may be folded into one, which must not be sorted again for each.
+  if (from->count < sum->count / 4 && from->rounded_at <= sum->rounded_at &&
+      from->extra_levels <= sum->extra_levels && sum->rounded_at != 0) {
+    COHORT_EACH(cohort, from)
+    timeline_add_cohort(into, *cohort);
+    return;
+  }
+  sum = resize(into, sum->count + from->count);
+  COHORT_EACH(cohort, from)
+  sum->cohorts[sum->count++] = *cohort;
   timeline_coarsen(into, from->rounded_at, from->extra_levels);
 }

@@ -90,6 +90,26 @@ TEST(a_shared_timeline_does_not_change) {
   timeline_release(timeline);
 }
 
+TEST(many_small_timelines_merge_exactly_and_their_blocks_can_still_be_freed) {
+  enum { PARTS = 200, EACH = 10 };
+  static struct cohort blocks[PARTS * EACH];
+  const uint64_t duration = 600 * SECOND, tick = longest_tick(duration, 0);
+  struct timeline *sum = NULL;
+  for (size_t part = 0; part < PARTS; part++) {
+    struct timeline *small = churn(blocks + part * EACH, EACH, duration - part * SECOND, part + 1);
+    timeline_coarsen(&small, duration, 0);
+    timeline_merge(&sum, small);
+    timeline_release(small);
+  }
+  for (struct cohort *block = blocks; block < blocks + COUNT_OF(blocks); block++)
+    if (block->died == STILL_LIVE)
+      timeline_remove(&sum, block->born, block->died = duration, block->bytes);
+  for (uint64_t edge = 0; edge <= duration + tick; edge += tick)
+    assert_int_equal(live_at(sum->cohorts, sum->count, edge, edge),
+                     live_at(blocks, COUNT_OF(blocks), edge, edge));
+  timeline_release(sum);
+}
+
 TEST(readings_keep_the_last_of_each_tick) {
   struct recorded_process process = {0};
   for (uint64_t time = SECOND; time <= TWO_WEEKS; time += SECOND)
@@ -109,6 +129,7 @@ int main(void) {
       cmocka_unit_test(a_failed_realloc_leaves_no_trace),
       cmocka_unit_test(bytes_of_unknown_birth_leave_by_age),
       cmocka_unit_test(a_shared_timeline_does_not_change),
+      cmocka_unit_test(many_small_timelines_merge_exactly_and_their_blocks_can_still_be_freed),
       cmocka_unit_test(readings_keep_the_last_of_each_tick),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
