@@ -63,7 +63,7 @@ enum answer_kind { ANSWER_UNKNOWN, ANSWER_BOUNDED, ANSWER_GROWING };
 enum doubt {
   DOUBT_NONE,
   DOUBT_STILL_RISING,
-  DOUBT_STOPPED,       // it has stopped rising, but little work has followed
+  DOUBT_STOPPED,       // it rose during a short spell of work, which may have been start-up
   DOUBT_YOUNG_PROCESS, // it grows in what may be a helper
   DOUBT_MAY_REPLACE,   // it grows while RSS does not, perhaps in place of blocks from before an
                        // attach

@@ -309,16 +309,16 @@ static struct growth growth_of(const struct period *period, const struct curve *
   if (period->busy < period->last && grew_until_idle(period, all, proof, &stopped))
     return stopped;
   struct growth growth = growth_up_to(period, all, period->last, proof);
-  if (growth.trend == GROWS || (period->early_rest == 0 && period->late_level == 0))
+  if (growth.trend == GROWS || period->early_rest == 0)
     return growth;
   struct period shorter = *period;
-  shorter.busy = period->early_rest != 0 ? period->early_rest : period->late_level;
+  shorter.busy = period->early_rest;
   shorter.settled = shorter.busy / 8;
   if (!grew_until_idle(&shorter, all, proof, &stopped))
     return growth;
   // However long the rest that follows, a long spell of work is no start-up.
   bool is_long = (stopped.end - stopped.from) * period->axis.tick >= LONG_ENOUGH;
-  stopped.trend = period->early_rest != 0 && is_long ? GROWS : MAY_GROW;
+  stopped.trend = is_long ? GROWS : MAY_GROW;
   return stopped;
 }
 

@@ -100,10 +100,8 @@ void period_init(struct period *period, struct axis axis, int64_t observed_from,
   period->observed = (int)fmin(axis_point_after(&axis, observed_from), axis.last);
   period->last = ended ? start_of_cleanup(&sums, axis.last) : axis.last;
   period->settled = period->last / 8;
-  int level = start_of_idling(&sums, period->settled, period->last);
   add_brief_blocks(&sums, freed, axis.last);
   period->busy = start_of_idling(&sums, period->settled, period->last);
   period->early_rest = end_of_early_work(&sums, period);
-  period->late_level = level < period->busy && level > period->last / 2 ? level : 0;
   measure_work(period, sums.freed);
 }

@@ -11,9 +11,8 @@ struct period {
   int observed; // before this, only the blocks that survived until then are known
   int busy;     // from here to `last` they were idle
   int last;     // from here on they were cleaning up to exit
-  // Growth that stopped at one of these points is in doubt, as little work followed. Each may be 0.
-  int early_rest; // they went idle in the first quarter, so that all their work may be start-up
-  int late_level; // they work on, but since this point of the second half only with brief blocks
+  // Where they went idle, if in the first quarter, so that all their work may be start-up; or 0.
+  int early_rest;
   bool ended;
   // The load so far, as measured by the bytes freed, and scaled to reach `last` there. Where
   // freeing is too uneven to measure it, this is the time.

@@ -67,8 +67,9 @@ struct phrase phrase_next_step(const struct analysis *analysis, enum doubt doubt
     return PHRASE("still rising, but not steadily: run for %.32s",
                   phrase_time(3.0 * (double)recording->duration / SECOND).text);
   case DOUBT_STOPPED:
-    return PHRASE("it has stopped rising, but little work has followed: keep the program at work "
-                  "for longer");
+    return PHRASE(
+        "it rose until the program went idle, so it may be start-up: keep the program at work "
+        "for longer");
   case DOUBT_YOUNG_PROCESS:
     return PHRASE("its process is young, and may be a helper: look again later, or judge it alone "
                   "with --pid");

@@ -52,7 +52,7 @@ def test_a_short_run_without_a_leak():
 
 def test_a_program_whose_blocks_are_brief_is_not_said_to_idle():
     result = report(record(compile_program("growth_kinds.c"), "serve_on", 5))
-    assert result["answer"] == "unknown" and "serve_on rose" in result["headline"]
+    assert result["answer"] == "bounded" and result["live_bytes"] > 5 * MIB
 
 
 def test_a_collector_remembers_what_grew_long_ago(stage):

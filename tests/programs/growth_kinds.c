@@ -108,9 +108,9 @@ STEP forget_shared(__attribute__((unused)) int step) {
   fill(mmap(NULL, PIECE, ACCESS, MAP_SHARED | MAP_ANONYMOUS, -1, 0), PIECE);
 }
 
-// Fills a table for two thirds of the time, and serves requests all the time.
+// Fills a table for two fifths of the time, and serves requests all the time.
 STEP serve_on(int step) {
-  if (step < steps * 2 / 3)
+  if (step < steps * 2 / 5)
     fill(malloc(PIECE / 4), PIECE / 4);
   for (int i = 0; i < 100; i++)
     free(fill(malloc(PIECE / 4), 1));

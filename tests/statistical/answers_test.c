@@ -84,7 +84,7 @@ static struct findings rise_then_rest(double seconds, double rises_until, double
 
 TEST(work_with_brief_blocks_is_not_idling) {
   assert_int_equal(rise_then_rest(20, 0.6, 0.6).answer, ANSWER_GROWING);
-  assert_int_equal(rise_then_rest(20, 0.6, 1).doubt, DOUBT_STOPPED);
+  assert_int_equal(rise_then_rest(20, 0.6, 1).answer, ANSWER_BOUNDED);
   assert_int_equal(rise_then_rest(20, 0.35, 1).answer, ANSWER_BOUNDED);
 }
 
