@@ -89,6 +89,7 @@ static int attach_main(struct options *options) {
   static struct attachment attachment;
   struct collector collector;
   read_pid("attach", options->operands[0]);
+  output_remove_earlier(options);
   int signals = stop_signals_block();
   block_signals_for_tracing();
   if (!attach_open(&attachment, options->analysis.pid))

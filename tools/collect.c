@@ -38,6 +38,7 @@ static bool collect_until_stopped(struct collector *collector, int signals) {
 
 static int collect_main(struct options *options) {
   options_complete_outputs(options, "heapprof");
+  output_remove_earlier(options);
   const char **socket = &options->collector.socket;
   if (*socket == NULL && (*socket = socket_from_environment()) == NULL)
     *socket = socket_path_default();

@@ -60,6 +60,11 @@ static char *default_folder(const char *name, pid_t pid) {
   return path;
 }
 
+void output_remove_earlier(const struct options *options) {
+  if (options->force && options->output != NULL)
+    output_folder_clear(options->output);
+}
+
 bool output_open_folder(const struct options *options, struct output_folder *folder,
                         const char *name, pid_t pid, enum earlier_files unless_forced) {
   char *path =

@@ -114,6 +114,7 @@ static int run_with_library(char **command, struct options *options) {
 static int run_main(struct options *options) {
   char **command = options->operands;
   options_complete_outputs(options, basename(command[0]));
+  output_remove_earlier(options);
   int status = target_check(command[0]);
   if (status != 0)
     return status;

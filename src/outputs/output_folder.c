@@ -81,18 +81,30 @@ static int remove_earlier(const struct output_folder *folder) {
   return 0;
 }
 
+// Fails only if another collector holds it: some file systems have no locks.
+static bool lock(const struct output_folder *folder) {
+  return flock(folder->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 // Makes and locks the folder, and clears it of an earlier collector's files.
 static int claim(struct output_folder *folder, enum earlier_files earlier) {
   int result = make_folders(folder);
   if (result != 0)
     return result;
-  if (flock(folder->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (!lock(folder))
     return -EBUSY;
   if (earlier_file(folder) == NULL)
     return 0;
   if (earlier == EARLIER_REFUSE)
     return -EEXIST;
   return earlier == EARLIER_SET_ASIDE ? set_aside(folder) : remove_earlier(folder);
+}
+
+void output_folder_clear(const char *path) {
+  struct output_folder folder = {.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  if (folder.fd >= 0 && lock(&folder))
+    remove_earlier(&folder);
+  descriptor_close(&folder.fd);
 }
 
 // Keeps the descriptor's number, of which others hold copies.

@@ -22,6 +22,10 @@ struct output_folder {
 bool output_folder_open(struct output_folder *folder, const char *path, enum earlier_files earlier,
                         bool may_be_full);
 
+// Removes an earlier collector's files, unless it is still at work. Creates nothing, and leaves it
+// to output_folder_open to report a failure.
+void output_folder_clear(const char *path);
+
 // Makes the folder again if it has been removed, as `make clean` or `git clean` may do.
 void output_folder_restore(const struct output_folder *folder);
 

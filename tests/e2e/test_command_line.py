@@ -166,6 +166,16 @@ def test_a_static_program_is_refused(tmp_path, flag):
     assert "statically linked" in refusal("run", compile_program("pairs.c", flag), cwd=tmp_path)
 
 
+@pytest.mark.parametrize("words", [
+    ["run", "./absent"], ["run", "--socket", "/dev/null/socket", "true"], ["attach", 2 ** 31 - 1],
+    ["collect", "--socket", "/dev/null/socket"]])
+def test_force_removes_the_earlier_run_even_if_this_one_is_refused(tmp_path, words):
+    heapprof("run", "-o", tmp_path, "true")
+    for flags, is_kept in ([], True), (["--force"], False):
+        assert heapprof(words[0], "-o", tmp_path, *flags, *words[1:], status=None).returncode != 0
+        assert any(tmp_path.iterdir()) == is_kept
+
+
 @needs_root
 def test_a_setuid_program_is_refused(stage):
     os.chown(stage.program, NOBODY, NOBODY)
