@@ -175,13 +175,30 @@ static size_t match_function(const struct suppressions *suppressions, const char
   return rule;
 }
 
+static size_t match_operator(const struct suppressions *suppressions, unsigned form) {
+  const char *name = form & NEW_FORM_ARRAY ? "operator new[]" : "operator new";
+  char *texts[] = {must_copy_text(name),
+                   must_format("%s(unsigned long%s%s)", name,
+                               form & NEW_FORM_ALIGNED ? ", std::align_val_t" : "",
+                               form & NEW_FORM_NOTHROW ? ", std::nothrow_t const&" : "")};
+  size_t rule = first_match(suppressions, texts, COUNT_OF(texts));
+  free(texts[0]);
+  free(texts[1]);
+  return rule;
+}
+
 static size_t match_entry(const struct suppressions *suppressions, unsigned entry) {
+  if (entry == WIRE_ENTRY_NEW || entry == WIRE_ENTRY_NEW_ARRAY)
+    return match_operator(suppressions, entry == WIRE_ENTRY_NEW ? 0 : NEW_FORM_ARRAY);
+  // The C++ library's throwing new[] jumps to new and leaves no frame, so it may have been either.
+  if (entry >= NEW_FORM && entry < NEW_FORM_END)
+    return min_u64(
+        match_operator(suppressions, entry),
+        match_operator(suppressions, entry & NEW_FORM_NOTHROW ? entry : entry | NEW_FORM_ARRAY));
   const char *name = entry_name(entry);
   if (name == NULL)
     return suppressions->rules.count;
-  bool is_operator = strchr(name, ' ') != NULL;
-  char *texts[] = {must_copy_text(name),
-                   must_format(is_operator ? "%s(unsigned long)" : "__interceptor_%s", name)};
+  char *texts[] = {must_copy_text(name), must_format("__interceptor_%s", name)};
   size_t rule = first_match(suppressions, texts, COUNT_OF(texts));
   free(texts[0]);
   free(texts[1]);

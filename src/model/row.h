@@ -47,6 +47,16 @@ enum row_source {
   SOURCE_MAIN_STACK,
 };
 
+// The `entry` of a heap row that reached malloc through operator new: NEW_FORM, and any of the
+// rest.
+enum new_form {
+  NEW_FORM = 192,
+  NEW_FORM_ARRAY = 1,
+  NEW_FORM_ALIGNED = 2,
+  NEW_FORM_NOTHROW = 4,
+  NEW_FORM_END = NEW_FORM + 8,
+};
+
 // Why a stack does not reach its root, or has a hole.
 enum stack_cut { CUT_NONE, CUT_TOO_DEEP, CUT_UNKNOWN_CODE, CUT_BAD_FRAME, CUT_COUNT };
 
@@ -66,7 +76,7 @@ struct row {
   int64_t block_size;      // exact for a stack's first few sizes, then a size class; 0 if mixed
   uint8_t kind;            // enum row_kind
   uint8_t cut;             // enum stack_cut
-  uint8_t entry;           // the allocation function (enum wire_entry), enum row_source, or 0
+  uint8_t entry;           // enum wire_entry, new_form or row_source; or 0
   bool inherited;          // allocated before the process was forked
   struct amount amounts[MEASURE_COUNT];
   struct timeline *timeline; // holds a reference

@@ -121,7 +121,7 @@ static uint32_t name_stack(struct naming *naming, const struct heap_call *call, 
 }
 
 // The leaf is the caller of new, whether or not this operator new is built on malloc. Returns the
-// wire_entry of the operator that was dropped, or 0 if none was.
+// new_form of the operator that was dropped, or 0 if none was.
 static uint8_t drop_operator_new(const struct recording *recording, uint32_t *stack) {
   static const char name[] = "operator new";
   uint8_t entry = 0;
@@ -130,7 +130,9 @@ static uint8_t drop_operator_new(const struct recording *recording, uint32_t *st
     const char *function = frame->lines[frame->line_count - 1].function;
     if (strncmp(function, name, strlen(name)) != 0)
       break;
-    entry = function[strlen(name)] == '[' ? WIRE_ENTRY_NEW_ARRAY : WIRE_ENTRY_NEW;
+    entry = NEW_FORM | (function[strlen(name)] == '[' ? NEW_FORM_ARRAY : 0) |
+            (strstr(function, "align_val_t") != NULL ? NEW_FORM_ALIGNED : 0) |
+            (strstr(function, "nothrow_t") != NULL ? NEW_FORM_NOTHROW : 0);
     *stack = recording->stacks.items[*stack].parent;
   }
   return entry;

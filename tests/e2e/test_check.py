@@ -39,6 +39,21 @@ def test_a_suppression_matches_any_frame_but_spares_the_peak(tmp_path):
     assert 'line 2 is "open_session"' in result.stderr
 
 
+@pytest.mark.parametrize("pattern, kibibytes", [
+    ("operator new", 255),
+    ("operator new[](unsigned long)", 1 + 2),  # on the stack, these two look the same
+    ("operator new(unsigned long, std::align_val_t)", 16 + 32),
+    ("align_val_t", 16 + 32 + 64 + 128),
+    ("nothrow", 4 + 8 + 64 + 128),
+    ("operator new[](unsigned long, std::nothrow_t const&)", 8),
+    ("operator new(unsigned long, std::align_val_t, std::nothrow_t const&)", 64)])
+def test_a_suppression_matches_a_form_of_new(tmp_path, pattern, kibibytes):
+    (tmp_path / "lsan.supp").write_text(f"leak:{pattern}\n")
+    result = heapprof("check", record(compile_program("new_forms.cc"), interval=1), "--max-live",
+                      "1G", "--suppressions", tmp_path / "lsan.supp")
+    assert f"suppressed {kibibytes}.0 KiB by" in result.stdout
+
+
 def test_a_gate_that_could_not_fail_is_an_error():
     assert "needs a limit" in heapprof("check", leaky_shop(), status=2).stderr
     result = heapprof("check", leaky_shop() / "exit.pb.gz", "--no-growth", status=2)
