@@ -76,7 +76,8 @@ static bool check_size(const struct analysis *analysis, enum measure measure, ui
          measure == AT_PEAK                ? "the peak"
          : analysis->left_behind.bytes > 0 ? "the sum of the heaps at exit"
                                            : "the live heap",
-         phrase_estimate(found).text, format_size((int64_t)limit).text,
+         (measure == AT_PEAK ? phrase_estimate(found) : phrase_total(analysis, AT_EXIT)).text,
+         format_size((int64_t)limit).text,
          close ? " (within sampling error: record with a smaller -i to be sure)" : "");
   if (!passes)
     print_largest(analysis, measure);
@@ -107,9 +108,7 @@ static bool check_growth(const struct analysis *analysis) {
 
 static int judge(const struct recording *recording, struct options *flags) {
   struct analysis *analysis = analysis_new(recording, &flags->analysis);
-  if (analysis->is_difference) {
-    say("%s is a difference of two profiles, not a live heap.\nCheck the later of the two.",
-        flags->operands[0]);
+  if (!is_no_difference(analysis, flags->operands[0])) {
     analysis_free(analysis);
     return EXIT_TROUBLE;
   }
@@ -153,8 +152,12 @@ static int check_main(struct options *flags) {
   flags->analysis.suppressions = flags->suppressions.rules.count > 0 ? &flags->suppressions : NULL;
   struct recording *recording = read_recording(flags->operands[0], flags);
   int status = EXIT_TROUBLE;
-  if (recording != NULL && !recording->has_timeline &&
-      (flags->no_growth || flags->max_peak != NO_LIMIT || flags->max_rss != NO_LIMIT))
+  if (recording != NULL && recording->is_of_mappings)
+    say("%s holds mappings and thread stacks, not the heap.\n"
+        "Give the folder of the recording; --max-rss and --no-growth cover them.",
+        flags->operands[0]);
+  else if (recording != NULL && !recording->has_timeline &&
+           (flags->no_growth || flags->max_peak != NO_LIMIT || flags->max_rss != NO_LIMIT))
     say("%s holds one moment only, so it shows neither growth nor a peak.\n"
         "Give the folder of a whole recording.",
         flags->operands[0]);

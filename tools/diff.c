@@ -8,19 +8,28 @@ enum { TEXT_SITES = 20 };
 
 static bool print_diff(const struct recording *earlier, const struct recording *later,
                        struct options *flags) {
+  if (earlier->is_of_mappings != later->is_of_mappings) {
+    say("%s holds mappings and thread stacks, and %s a heap.\nCompare two of the same kind.",
+        flags->operands[later->is_of_mappings], flags->operands[earlier->is_of_mappings]);
+    return false;
+  }
   if (!option_was_given("--by") && comparison_sees_rebuild(earlier, later)) {
     flags->analysis.by = BY_FUNCTION;
     say("the binaries differ, so lines may have moved: comparing by function.");
   }
   struct analysis *before = analysis_new(earlier, &flags->analysis);
   struct analysis *after = analysis_new(later, &flags->analysis);
-  struct comparison comparison = comparison_of(before, after);
-  (flags->format == FORMAT_JSON ? report_comparison_json
-                                : report_comparison_text)(stdout, &comparison, flags->top);
-  free(comparison.sites.items);
+  bool are_heaps =
+      is_no_difference(before, flags->operands[0]) && is_no_difference(after, flags->operands[1]);
+  if (are_heaps) {
+    struct comparison comparison = comparison_of(before, after);
+    (flags->format == FORMAT_JSON ? report_comparison_json
+                                  : report_comparison_text)(stdout, &comparison, flags->top);
+    free(comparison.sites.items);
+  }
   analysis_free(before);
   analysis_free(after);
-  return output_flush();
+  return are_heaps && output_flush();
 }
 
 static int diff_main(struct options *flags) {

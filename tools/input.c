@@ -56,3 +56,11 @@ struct recording *read_recording(const char *path, const struct options *flags) 
   recording_free(recording);
   return NULL;
 }
+
+bool is_no_difference(const struct analysis *analysis, const char *path) {
+  if (analysis->is_difference)
+    say("%s is a difference of two profiles, not a live heap.\n"
+        "Give one of the profiles that it was made from.",
+        path);
+  return !analysis->is_difference;
+}

@@ -38,7 +38,7 @@ static inline double row_block_size(const struct row *row) {
 static inline double row_variance_per_byte(const struct recording *recording,
                                            const struct row *row) {
   // Pages are counted, not sampled, unless the row gives what one of its samples stands for.
-  if (!row_is_heap(row))
+  if (!row_is_heap(row) || recording->is_of_mappings)
     return (double)row->block_size;
   int64_t interval = row_process(recording, row)->interval;
   return variance_per_byte(row_block_size(row),

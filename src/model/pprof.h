@@ -8,6 +8,8 @@
 #define COMMENT_WARNING "warning: "
 #define COMMENT_LOST_EVENTS "lost events: "
 #define COMMENT_UNFOLLOWED "processes not followed: "
+// Marks a profile of mappings, even an empty one.
+#define COMMENT_MAPPINGS "resident bytes of mappings and thread stacks"
 // These are ignored on reading, since the rows and frames say the same.
 #define COMMENT_CUT_STACKS "cut stacks: "
 #define COMMENT_UNNAMED_JIT "unnamed generated code: "

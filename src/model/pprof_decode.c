@@ -70,6 +70,8 @@ static void decode_comment(struct decoder *decoder, const char *comment) {
     gap = (struct gap){.reason = GAP_LOST_EVENTS, .count = strtoll(rest, NULL, 10)};
   else if ((rest = after(comment, COMMENT_UNFOLLOWED)) != NULL)
     gap = (struct gap){.reason = GAP_LOST_CHILDREN, .count = strtoll(rest, NULL, 10)};
+  else if (strcmp(comment, COMMENT_MAPPINGS) == 0)
+    decoder->out->is_of_mappings = true;
   else if (after(comment, COMMENT_CUT_STACKS) == NULL &&
            after(comment, COMMENT_UNNAMED_JIT) == NULL)
     ARRAY_ADD(decoder->out->comments, recording_intern(decoder->out, comment));
@@ -180,6 +182,15 @@ static enum stack_cut cut_named(const char *name) {
   return cut;
 }
 
+// Mappings become ROW_HEAP, so that reports list them by call site.
+static void decode_kind(struct decoder *decoder, const char *name, struct row *row) {
+  if (strcmp(name, pprof_kind_names[ROW_POOL]) == 0)
+    row->kind = ROW_POOL;
+  decoder->out->is_of_mappings |=
+      decoder->is_ours && (strcmp(name, pprof_kind_names[ROW_MAPPING]) == 0 ||
+                           strcmp(name, pprof_kind_names[ROW_THREAD_STACK]) == 0);
+}
+
 static void decode_labels(struct decoder *decoder, const Pprof__Sample *in, struct row *row) {
   struct recorded_process process = {.interval = decoder->out->interval};
   for (size_t i = 0; i < in->n_labels; i++) {
@@ -197,8 +208,8 @@ static void decode_labels(struct decoder *decoder, const Pprof__Sample *in, stru
       row->cut = cut_named(text);
     else if (strcmp(key, "inherited") == 0)
       row->inherited = strcmp(text, "true") == 0;
-    else if (strcmp(key, "kind") == 0 && strcmp(text, pprof_kind_names[ROW_POOL]) == 0)
-      row->kind = ROW_POOL; // a profile of mappings is read like any other
+    else if (strcmp(key, "kind") == 0)
+      decode_kind(decoder, text, row);
   }
   row->process = process_find_or_add(decoder->out, &decoder->processes, &process);
 }
@@ -254,6 +265,7 @@ static void decode_tables(struct decoder *decoder) {
     decode_location(decoder, in->locations[i], i);
   for (size_t i = 0; i < in->n_samples && decoder->problem == NULL; i++)
     decode_sample(decoder, in->samples[i]);
+  decoder->out->has_allocated &= !decoder->out->is_of_mappings;
 }
 
 struct recording *pprof_decode(const void *data, size_t size, char **problem) {

@@ -114,15 +114,19 @@ static bool is_included(const struct encoder *encoder, const struct row *row) {
            amount_is_zero(row_amount(encoder->in, row, encoder->options->inuse)));
 }
 
+// Values that an imported profile lacked are left out: zeros would be taken for known ones.
+static int first_value(const struct recording *recording) {
+  return recording->has_allocated ? ALLOC_OBJECTS : INUSE_OBJECTS;
+}
+
 static Pprof__Sample *encode_sample(struct encoder *encoder, const struct row *row) {
   const struct recording *in = encoder->in;
   Pprof__Sample *out = message_new(&encoder->messages, &pprof__sample__descriptor);
-  struct amount amounts[] = {row->amounts[ALLOCATED], row_amount(in, row, encoder->options->inuse)};
+  struct amount all = row->amounts[ALLOCATED], inuse = row_amount(in, row, encoder->options->inuse);
+  int64_t values[PPROF_VALUE_COUNT] = {all.objects, all.bytes, inuse.objects, inuse.bytes};
   MESSAGE_RESERVE(&encoder->messages, out, values, PPROF_VALUE_COUNT);
-  for (size_t i = 0; i < COUNT_OF(amounts); i++) {
-    MESSAGE_APPEND(out, values, amounts[i].objects);
-    MESSAGE_APPEND(out, values, amounts[i].bytes);
-  }
+  for (int i = first_value(in); i < PPROF_VALUE_COUNT; i++)
+    MESSAGE_APPEND(out, values, values[i]);
   size_t depth = 0;
   STACK_EACH(at, in, row->stack)
   depth++;
@@ -174,7 +178,7 @@ static void encode_header(struct encoder *encoder, Pprof__Profile *out) {
   const struct recording *in = encoder->in;
   const struct pprof_options *options = encoder->options;
   MESSAGE_RESERVE(&encoder->messages, out, sample_types, PPROF_VALUE_COUNT);
-  for (int i = 0; i < PPROF_VALUE_COUNT; i++) {
+  for (int i = first_value(in); i < PPROF_VALUE_COUNT; i++) {
     const char *unit = i == ALLOC_SPACE || i == INUSE_SPACE ? "bytes" : "count";
     MESSAGE_APPEND(out, sample_types, encode_type(encoder, pprof_value_names[i], unit));
   }
@@ -185,7 +189,9 @@ static void encode_header(struct encoder *encoder, Pprof__Profile *out) {
   uint64_t duration = options->inuse == AT_PEAK ? in->peak_time : in->duration;
   out->time_nanos = (int64_t)recording_moment(in, options->inuse);
   out->duration_nanos = options->has_no_duration ? 0 : (int64_t)duration;
-  MESSAGE_RESERVE(&encoder->messages, out, comments, options->comment_count);
+  MESSAGE_RESERVE(&encoder->messages, out, comments, options->comment_count + 1);
+  if (options->is_of_mappings || in->is_of_mappings)
+    MESSAGE_APPEND(out, comments, string(encoder, COMMENT_MAPPINGS));
   for (size_t i = 0; i < options->comment_count; i++)
     MESSAGE_APPEND(out, comments, string(encoder, options->comments[i]));
 }

@@ -43,6 +43,7 @@ void recording_copy_header(struct recording *to, const struct recording *from) {
   to->finished = from->finished;
   to->has_timeline = from->has_timeline;
   to->has_allocated = from->has_allocated;
+  to->is_of_mappings = from->is_of_mappings;
 }
 
 const char *recording_intern(struct recording *recording, const char *text) {

@@ -62,6 +62,7 @@ struct recording {
   bool finished;                // false for a checkpoint, saved during the run
   // An imported profile has neither timelines nor AT_PEAK, and some have no ALLOCATED.
   bool has_timeline, has_allocated;
+  bool is_of_mappings; // an imported profile whose rows are resident mappings and thread stacks
 
   struct map known_modules, known_frames, known_stacks; // to indexes plus one
 };

@@ -69,6 +69,8 @@ struct phrase answer_headline(const struct analysis *analysis) {
   const struct findings *findings = &analysis->findings;
   if (analysis->is_difference)
     return PHRASE("This profile is a difference of two, not a live heap.");
+  if (analysis->recording->is_of_mappings)
+    return PHRASE("This profile holds resident mappings and thread stacks, not the heap.");
   if (findings->answer == ANSWER_BOUNDED)
     return PHRASE("No growth was found.");
   return findings->answer == ANSWER_GROWING ? headline_of_growth(analysis)

@@ -297,6 +297,7 @@ static json_t *head_of(const struct analysis *analysis, const struct axis *axis)
       seconds((int64_t)recording->duration), "peak_seconds",
       timed ? json_real(seconds((int64_t)recording->peak_time)) : json_null(), "site_count",
       analysis->sites.count);
+  json_object_set_new(head, "of_mappings", json_boolean(recording->is_of_mappings));
   add_amounts(head, analysis, analysis->total);
   add_amount(head, analysis, "left_behind_bytes", "left_behind_error_bytes",
              &analysis->left_behind);
@@ -330,12 +331,14 @@ void report_json(FILE *out, const struct analysis *analysis, size_t top) {
   json_write_report(out, analysis, top, JSON_FOR_FILE);
 }
 
-static json_t *difference_of(const struct difference *in) {
+static json_t *difference_of(const struct comparison *comparison, const struct difference *in) {
   json_t *object = in->site != NULL ? identity_of(in->analysis, in->site) : json_object();
-  json_object_update_new(object,
-                         json_pack("{sI sI sI sI sb}", "before_bytes", in->before, "after_bytes",
-                                   in->after, "change_bytes", in->after - in->before, "error_bytes",
-                                   in->error, "within_noise", in->within_noise));
+  json_object_update_new(
+      object,
+      json_pack("{sI sI sI so so}", "before_bytes", in->before, "after_bytes", in->after,
+                "change_bytes", in->after - in->before, "error_bytes",
+                comparison->knows_errors ? json_integer(in->error) : json_null(), "within_noise",
+                comparison->knows_errors ? json_boolean(in->within_noise) : json_null()));
   return object;
 }
 
@@ -345,9 +348,9 @@ void report_comparison_json(FILE *out, const struct comparison *comparison, size
                         "grouped_by", grouping_names[comparison->after->options.by],
                         "warnings_before", sentences_json(warnings_of(comparison->before)),
                         "warnings_after", sentences_json(warnings_of(comparison->after)), "total",
-                        difference_of(&comparison->total)),
+                        difference_of(comparison, &comparison->total)),
               JSON_FOR_FILE);
   for (size_t i = 0; i < comparison->sites.count && i < top; i++)
-    write_site(out, difference_of(&comparison->sites.items[i]), i, JSON_FOR_FILE);
+    write_site(out, difference_of(comparison, &comparison->sites.items[i]), i, JSON_FOR_FILE);
   end_sites(out);
 }

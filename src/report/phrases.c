@@ -26,6 +26,12 @@ struct phrase phrase_estimate(struct estimate estimate) {
   return PHRASE("%s ± %s", format_size(estimate.bytes).text, format_size(error).text);
 }
 
+struct phrase phrase_total(const struct analysis *analysis, enum measure measure) {
+  if (analysis_knows_errors(analysis))
+    return phrase_estimate(analysis->total[measure]);
+  return PHRASE("%s, with an unknown error", format_size(analysis->total[measure].bytes).text);
+}
+
 struct phrase phrase_rate(struct rate rate) {
   static const struct {
     const char *name;

@@ -29,6 +29,9 @@ struct phrase {
 // "48.0 MiB ± 9.7 MiB", or without the error if it is exact.
 struct phrase phrase_estimate(struct estimate estimate);
 
+// Likewise, but says so if the error is unknown.
+struct phrase phrase_total(const struct analysis *analysis, enum measure measure);
+
 // "+4.0 MiB/s ± 820.0 KiB/s". Slow rates are per minute, hour or day.
 struct phrase phrase_rate(struct rate rate);
 

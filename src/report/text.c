@@ -44,7 +44,10 @@ static void print_table_head(FILE *out, const struct analysis *analysis) {
       [ALLOCATED] = "ALLOCATED", [LIVE] = "LIVE", [AT_PEAK] = "AT PEAK", [AT_EXIT] = "AT EXIT"};
   if (analysis->recording->has_timeline)
     fprintf(out, "  %-9s", "VERDICT");
-  fprintf(out, "  %10s   %-10s", analysis->is_difference ? "CHANGE" : measures[analysis->shown],
+  fprintf(out, "  %10s   %-10s",
+          analysis->is_difference               ? "CHANGE"
+          : analysis->recording->is_of_mappings ? "RESIDENT"
+                                                : measures[analysis->shown],
           "95% ERROR");
   fputs(analysis->is_difference ? "" : "  SHARE", out);
   if (shows_second(analysis))
@@ -133,9 +136,11 @@ static void print_heading(FILE *out, const struct analysis *analysis) {
 
 static void print_totals(FILE *out, const struct analysis *analysis) {
   const struct recording *recording = analysis->recording;
-  fprintf(out, "  %-11s  %s%s\n", analysis->is_difference ? "net change" : "live",
-          phrase_estimate(analysis->total[LIVE]).text,
-          analysis_knows_errors(analysis) ? "" : ", with an unknown error");
+  fprintf(out, "  %-11s  %s\n",
+          analysis->is_difference     ? "net change"
+          : recording->is_of_mappings ? "resident"
+                                      : "live",
+          phrase_total(analysis, LIVE).text);
   if (analysis->left_behind.bytes > 0)
     fprintf(out, "  left behind  %s, in all, by processes that had ended\n",
             phrase_estimate(analysis->left_behind).text);
@@ -143,8 +148,9 @@ static void print_totals(FILE *out, const struct analysis *analysis) {
     fprintf(out, "  peak         %s, at %s%s\n", phrase_estimate(analysis->total[AT_PEAK]).text,
             format_duration(recording->peak_time).text,
             analysis->options.pid != 0 ? " (its share of the peak of all processes)" : "");
-  fprintf(out, "  allocated    %s\n",
-          recording->has_allocated ? phrase_estimate(analysis->total[ALLOCATED]).text : "unknown");
+  if (!recording->is_of_mappings)
+    fprintf(out, "  allocated    %s\n",
+            recording->has_allocated ? phrase_total(analysis, ALLOCATED).text : "unknown");
 }
 
 static void print_rss(FILE *out, const struct analysis *analysis,
@@ -195,7 +201,8 @@ static void print_difference(FILE *out, const struct comparison *comparison,
           phrase_change(difference->after - difference->before).text,
           comparison->knows_errors ? format_size(difference->error).text : "unknown",
           format_size(difference->before).text, format_size(difference->after).text,
-          difference->within_noise && difference->error > 0 ? "noise" : "");
+          comparison->knows_errors && difference->within_noise && difference->error > 0 ? "noise"
+                                                                                        : "");
   if (difference->site != NULL)
     print_site(out, difference->analysis, difference->site);
   fputs(difference->site != NULL ? "\n" : "total\n", out);

@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import HEAPPROF, compile_program, environment, execute, heapprof
+from harness import HEAPPROF, compile_program, environment, execute, heapprof, pprof_tool
 
 # What the names in odd_names() must come out as.
 ODD_FUNCTION = "</script><b>&amp;\\x1b[31m\"<!--"
@@ -68,6 +68,29 @@ def odd_names():
     execute("objcopy", "--strip-debug", "--redefine-sym", f"load_catalog={name}",
             compile_program("shop.c"), program)
     return record(program, 1, 0, ODD_ARGUMENT, "\x1b]0;title\x07")
+
+
+@functools.cache
+def forgotten_mappings():
+    return record(compile_program("growth_kinds.c"), "forget_mapping", 2)
+
+
+@functools.cache
+def difference_profile():
+    before, after = (record(compile_program(source), interval=1) / "exit.pb.gz"
+                     for source in ["wrapped.cc", "hoard.c"])
+    path = scratch() / "change.pb.gz"
+    execute(pprof_tool(), "-proto", "-symbolize=none", "-output", path, "-diff_base", before, after)
+    return path
+
+
+def bare_profile(size):
+    """Has `size` live bytes, under 128, and says neither what was allocated nor how it sampled."""
+    strings = b"".join(b"\x32" + bytes([len(text)]) + text
+                       for text in [b"", b"inuse_space", b"bytes"])
+    path = scratch() / f"bare{size}.pb"
+    path.write_bytes(b"\x0a\x04\x08\x01\x10\x02" + b"\x12\x02\x10" + bytes([size]) + strings)
+    return path
 
 
 def report(path, *flags):

@@ -2,11 +2,14 @@
 
 import functools
 import gzip
+import json
+import re
 
 import pytest
 
-from harness import COMPILED, MIB, Profile, compile_program, execute, heapprof, pprof_tool
-from recordings import assert_near, record, report
+from harness import COMPILED, MIB, Profile, compile_program, execute, heapprof
+from recordings import (assert_near, bare_profile, difference_profile, forgotten_mappings, record,
+                        report)
 
 
 @functools.cache
@@ -124,11 +127,38 @@ def test_a_bad_drop_frames_gets_its_cause(tmp_path):
     assert "drop_frames is no regular expression" in heapprof("report", path, status=2).stderr
 
 
-def test_a_difference_is_not_shown_as_a_live_heap(tmp_path):
-    before, after = (record(compile_program(source), interval=1) / "exit.pb.gz"
-                     for source in ["wrapped.cc", "hoard.c"])
-    execute(pprof_tool(), "-proto", "-symbolize=none", "-output", tmp_path / "change.pb.gz",
-            "-diff_base", before, after)
-    text = heapprof("report", tmp_path / "change.pb.gz").stdout
+def test_a_difference_is_not_shown_as_a_live_heap():
+    change = difference_profile()
+    text = heapprof("report", change).stdout
     assert "net change" in text and "CHANGE" in text and "LIVE" not in text
-    heapprof("check", tmp_path / "change.pb.gz", "--max-live", "1G", status=2)
+    for words in (["check", change, "--max-live", "1G"], ["diff", change, bare_profile(1)],
+                  ["diff", bare_profile(1), change]):
+        assert f"{change} is a difference" in heapprof(*words, status=2).stderr
+
+
+def test_what_a_profile_does_not_say_is_unknown(tmp_path):
+    heapprof("report", bare_profile(100), "-o", tmp_path / "again.pb.gz")
+    for path in bare_profile(100), tmp_path / "again.pb.gz":
+        text = heapprof("report", path).stdout
+        assert "100 B, with an unknown error" in text and "100 B ± unknown" in text
+        assert "allocated    unknown" in text
+        result = report(path)
+        assert (result["error_bytes"], result["allocated_bytes"]) == (None, None)
+    assert Profile(tmp_path / "again.pb.gz").types == ["inuse_objects", "inuse_space"]
+    assert "unknown error" in heapprof("check", path, "--max-live", "1k").stdout
+    change = json.loads(heapprof("diff", bare_profile(1), path, "--format", "json").stdout)
+    for part in change["total"], *change["sites"]:
+        assert (part["change_bytes"], part["error_bytes"], part["within_noise"]) == (99, None, None)
+
+
+def test_mappings_are_not_shown_as_a_live_heap(tmp_path):
+    mapped = forgotten_mappings() / "mapped.pb.gz"
+    heapprof("report", mapped, "-o", tmp_path / "again.pb.gz")
+    for path in mapped, tmp_path / "again.pb.gz", record("true") / "mapped.pb.gz":
+        text = heapprof("report", path).stdout
+        assert "  resident  " in text and not re.search("live|allocated", text, re.I)
+        assert "not the heap" in heapprof("check", path, "--max-live", "1G", status=2).stderr
+    top = report(mapped)["sites"][0]
+    assert (top["name"], top["error_bytes"]) == ("forget_mapping", 0)
+    heapprof("diff", mapped, tmp_path / "again.pb.gz")
+    assert "same kind" in heapprof("diff", mapped, forgotten_mappings(), status=2).stderr

@@ -9,8 +9,9 @@ from selenium.webdriver import ActionChains, Keys
 
 from browser import Page, chromium
 from harness import compile_program, heapprof, wait_until
-from recordings import (ODD_ARGUMENT, ODD_FUNCTION, leaky_shop, many_stacks, odd_names, record,
-                        report, scratch)
+from recordings import (ODD_ARGUMENT, ODD_FUNCTION, bare_profile, difference_profile,
+                        forgotten_mappings, leaky_shop, many_stacks, odd_names, record, report,
+                        scratch)
 from web import Site
 
 
@@ -127,6 +128,18 @@ def test_one_profile(page):
     page.open(leaky_shop() / "exit.pb.gz")
     assert not page.find("#timeline").is_displayed()
     assert len(page.texts("#sites td.name")) == 4
+
+
+@pytest.mark.parametrize("profile, total, tabs, columns", [
+    (lambda: bare_profile(100), "Live heap", ["Live"], ["Live"]),
+    (difference_profile, "Net change", ["Gains", "Allocated"], ["Change", "Allocated"]),
+    (lambda: forgotten_mappings() / "mapped.pb.gz", "Resident", ["Resident"], ["Resident"]),
+], ids=["bare", "difference", "mappings"])
+def test_a_profile_shows_only_what_it_holds(page, profile, total, tabs, columns):
+    page.open(profile())
+    assert page.texts("#totals dt")[0] == total
+    assert page.texts("#measures button") == tabs
+    assert [title.capitalize() for title in page.texts("#sites th")[2:]] == columns
 
 
 def test_an_empty_recording(page):

@@ -41,6 +41,16 @@ function formatError(bytes) {
   return bytes ? `± ${formatSize(bytes)}` : "";
 }
 
+/**
+ * What `live_bytes` stands for, which in a single profile need not be a live heap.
+ * @param {Report} report
+ */
+function liveTitles(report) {
+  if (report.moment === "difference") return { total: "Net change", column: "Change", tab: "Gains" };
+  if (report.of_mappings) return { total: "Resident", column: "Resident", tab: "Resident" };
+  return { total: "Live heap", column: "Live", tab: "Live" };
+}
+
 /** @type {[string, number][]} */
 const TIME_UNITS = [["µs", 1e-6], ["ms", 1e-3], ["s", 1], ["min", 60], ["h", 3600], ["d", 86400]];
 

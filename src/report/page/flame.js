@@ -4,7 +4,6 @@ const ROW_HEIGHT = 22;
 // A canvas cannot be much taller; zooming reaches the rows below.
 const MOST_ROWS = 300;
 const MEASURES = ["live", "peak", "allocated"];
-const MEASURE_TITLES = ["Live", "At peak", "Allocated"];
 
 class FlameGraph {
   /** @param {View} view */
@@ -25,7 +24,12 @@ class FlameGraph {
     /** @type {Box[]} */
     this.boxes = [];
 
-    byId("measures").querySelectorAll("button")[1].hidden = report.peak_bytes === null;
+    this.titles = [liveTitles(report).tab, "At peak", "Allocated"];
+    const isKnown = [true, report.peak_bytes !== null, report.allocated_bytes !== null];
+    byId("measures").querySelectorAll("button").forEach((button, i) => {
+      button.textContent = this.titles[i];
+      button.hidden = !isKnown[i];
+    });
     byId("reset").onclick = () => this.zoom(0);
     this.canvas.onclick = (event) => this.zoom(this.nodeAt(event));
     this.canvas.onpointermove = (event) => this.describe(this.nodeAt(event));
@@ -36,7 +40,7 @@ class FlameGraph {
     };
     const empty = report.live_bytes === 0 && report.peak_bytes !== null;
     const measure = MEASURES.indexOf(chosen("measure"));
-    this.show(measure >= 0 ? measure : Number(report.moment === "peak" || empty));
+    this.show(isKnown[measure] ? measure : Number(report.moment === "peak" || empty));
   }
 
   /** @param {number} measure */
@@ -61,7 +65,7 @@ class FlameGraph {
    */
   elsewhere(query, wanted) {
     const found = this.tree.measuresWith(wanted);
-    const views = MEASURE_TITLES.filter((_, measure) => found[measure]);
+    const views = this.titles.filter((_, measure) => found[measure]);
     if (views.length > 0) return `; found under ${views.join(" and ")}`;
     return this.tree.source.folded.some((name) => name.toLowerCase().includes(query))
       ? "; found in folded frames, which the table's stacks show" : "";

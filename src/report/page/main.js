@@ -15,7 +15,7 @@ function showHeading(report) {
     main ? main.ending || "still running" : "",
     failed.length > 1 ? `${failed.length} others failed`
       : failed.map((each) => `pid ${each.pid} ${each.ending}`).join(),
-    report.interval === null ? "sampled at an unknown rate"
+    report.of_mappings ? "" : report.interval === null ? "sampled at an unknown rate"
       : report.interval > 1 ? `one sample per ${formatSize(report.interval).replace(".0", "")}`
         : "every block",
   ];
@@ -29,12 +29,12 @@ function showHeading(report) {
 
   /** @type {[string, number|null, number|null][]} */
   const totals = [
-    [report.moment === "difference" ? "Net change" : "Live heap",
-      report.moment === "peak" ? null : report.live_together_bytes,
+    [liveTitles(report).total, report.moment === "peak" ? null : report.live_together_bytes,
       report.live_together_error_bytes],
     ["Left by ended processes", report.left_behind_bytes || null, report.left_behind_error_bytes],
     ["Peak", report.peak_bytes, report.peak_error_bytes],
-    ["Allocated", report.allocated_bytes, report.allocated_error_bytes],
+    [report.moment === "difference" ? "Change in allocated" : "Allocated",
+      report.allocated_bytes, report.allocated_error_bytes],
   ];
   byId("totals").replaceChildren();
   for (const [title, bytes, error] of totals) {

@@ -31,9 +31,9 @@ function tableColumns(report) {
       key: (site) => site.verdict === "growing" ? site.bytes_per_second : 0,
       cell: (site) => site.verdict !== "growing" ? []
         : [formatRate(site)[0], element("small", "", formatRate(site)[1])] },
-    ...(report.moment === "peak" ? [] : [amountColumn("Live", "live")]),
+    ...(report.moment === "peak" ? [] : [amountColumn(liveTitles(report).column, "live")]),
     amountColumn("At peak", "peak"),
-    amountColumn("Allocated", "allocated"),
+    ...(report.allocated_bytes === null ? [] : [amountColumn("Allocated", "allocated")]),
   ];
   return columns.filter((column) => report.timeline !== null || !column.timed);
 }

@@ -109,6 +109,7 @@ interface Report extends Amounts {
   left_behind_error_bytes: number | null;
   warnings: string[];
   moment: "end" | "peak" | "difference";
+  of_mappings: boolean;
   interval: number | null;
   unix_seconds: number;
   duration_seconds: number;
