@@ -9,12 +9,16 @@ struct flame_node {
   struct estimate own[MEASURE_COUNT];
 };
 
+// Ids in `names`, each once.
+typedef ARRAY(uint32_t) name_list;
+
 // Node 0 is the root.
 struct flame {
   ARRAY(struct flame_node) nodes;
-  struct interner names;
+  struct interner names;            // of the nodes, and of the frames that are folded away
   ARRAY(const struct call *) calls; // for each name, the first call that had it; or NULL
-  struct interner folded;           // the names of the frames that are left out
+  name_list folded;
+  ARRAY(name_list) sites; // for each of the analysis's sites, the names on any of its stacks
 };
 
 struct flame flame_of(const struct analysis *analysis);

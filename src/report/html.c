@@ -19,8 +19,7 @@ __asm__(".pushsection .rodata\n"
 extern const char report_page[] __attribute__((visibility("hidden")));
 
 static void write_names(FILE *out, const struct flame *tree) {
-  json_t *names = json_array(), *functions = json_array(), *places = json_array(),
-         *folded = json_array();
+  json_t *names = json_array(), *functions = json_array(), *places = json_array();
   for (uint32_t id = 0; id < interner_count(&tree->names); id++) {
     const char *function = interner_text(&tree->names, id);
     const struct call *call = id < tree->calls.count ? tree->calls.items[id] : NULL;
@@ -31,12 +30,10 @@ static void write_names(FILE *out, const struct flame *tree) {
                                                : json_sprintf("%s %s", basename(call->source->file),
                                                               basename(call->module)));
   }
-  for (uint32_t id = 1; id < interner_count(&tree->folded); id++)
-    json_array_append_new(folded, json_string(interner_text(&tree->folded, id)));
   const struct {
     const char *key;
     json_t *list;
-  } lists[] = {{"names", names}, {"functions", functions}, {"places", places}, {"folded", folded}};
+  } lists[] = {{"names", names}, {"functions", functions}, {"places", places}};
   for (size_t i = 0; i < COUNT_OF(lists); i++) {
     fprintf(out, "\"%s\":", lists[i].key);
     json_write(out, lists[i].list, JSON_FOR_PAGE);
@@ -44,12 +41,28 @@ static void write_names(FILE *out, const struct flame *tree) {
   }
 }
 
+static void write_name_list(FILE *out, const name_list *names) {
+  fputc('[', out);
+  for (size_t i = 0; i < names->count; i++)
+    fprintf(out, "%s%u", i > 0 ? "," : "", names->items[i]);
+  fputc(']', out);
+}
+
 // Flat lists of numbers parse far faster than nested objects. page/types.d.ts describes them.
-static void write_tree(FILE *out, const struct analysis *analysis) {
+static void write_tree(FILE *out, const struct analysis *analysis, size_t top) {
   struct flame tree = flame_of(analysis);
   fputc('{', out);
   write_names(out, &tree);
-  fputs("\"nodes\":[", out);
+  fputs("\"folded\":", out);
+  write_name_list(out, &tree.folded);
+  fputs(",\"sites\":[", out);
+  for (size_t i = 0; i < tree.sites.count && i < top; i++) {
+    if (json_site_is_on_page(analysis, i)) {
+      fputs(i > 0 ? "," : "", out);
+      write_name_list(out, &tree.sites.items[i]);
+    }
+  }
+  fputs("],\"nodes\":[", out);
   for (size_t i = 0; i < tree.nodes.count; i++)
     fprintf(out, "%s%zu,%u", i > 0 ? "," : "", i - tree.nodes.items[i].parent,
             tree.nodes.items[i].name);
@@ -84,7 +97,7 @@ static void write_view(FILE *out, const char *id, const struct analysis *analysi
   fprintf(out, "<script id=\"view-%s\" type=\"application/json\">{\"report\":", id);
   json_write_report(out, analysis, top, JSON_FOR_PAGE);
   fputs(",\"tree\":", out);
-  write_tree(out, analysis);
+  write_tree(out, analysis, top);
   fputs("}</script>\n", out);
 }
 

@@ -159,10 +159,28 @@ static void add_place(json_t *object, const struct finding *finding) {
                                            stack_of(&finding->path, false)));
 }
 
+// Growth that no rows explain is known only by the name of its processes.
+static json_t *pids_of(const struct recording *recording, const struct finding *finding) {
+  if (finding->process_count == 1)
+    return json_pack("[i]", finding->process->pid);
+  double *growth = must_alloc(recording->processes.count, sizeof *growth);
+  ARRAY_EACH(grown, finding->rows)
+    growth[grown->row->process] += grown->bytes;
+  json_t *pids = json_array();
+  ARRAY_EACH(process, recording->processes)
+    if (process->pid != 0 &&
+        (finding->rows.count > 0 ? growth[process - recording->processes.items] > 0
+                                 : process->name == finding->process->name))
+      json_array_append_new(pids, json_integer(process->pid));
+  free(growth);
+  return pids;
+}
+
 static json_t *finding_of(const struct analysis *analysis, const struct axis *axis,
                           const struct finding *finding) {
   json_t *object = json_pack("{ss}", "kind", finding_kind_names[finding->kind]);
   add_place(object, finding);
+  json_object_set_new(object, "pids", pids_of(analysis->recording, finding));
   add_amount(object, analysis, "grown_bytes", "error_bytes", &finding->grown);
   double bytes[MAX_POINTS] = {0};
   chart_add_finding(analysis->recording, axis, finding, bytes);
@@ -306,7 +324,7 @@ static json_t *head_of(const struct analysis *analysis, const struct axis *axis)
   return head;
 }
 
-static bool is_on_page(const struct analysis *analysis, size_t rank) {
+bool json_site_is_on_page(const struct analysis *analysis, size_t rank) {
   const struct call_site *site = analysis->sites.items[rank];
   bool matters = rank < PAGE_SITES || site->judgement.verdict == GROWING;
   for (int measure = 0; measure < MEASURE_COUNT; measure++)
@@ -320,7 +338,7 @@ void json_write_report(FILE *out, const struct analysis *analysis, size_t top, e
   size_t count = min_u64(analysis->sites.count, top);
   for (size_t i = 0; i < count; i++) {
     progress_step(analysis->options.progress, "writing call sites", i, count);
-    if (use == JSON_FOR_FILE || is_on_page(analysis, i))
+    if (use == JSON_FOR_FILE || json_site_is_on_page(analysis, i))
       write_site(out, site_of(analysis, &axis, analysis->sites.items[i]), i, use);
   }
   progress_clear(analysis->options.progress);

@@ -17,4 +17,7 @@ void json_write(FILE *out, json_t *value, enum json_use use);
 
 void json_write_report(FILE *out, const struct analysis *analysis, size_t top, enum json_use use);
 
+// Whether JSON_FOR_PAGE lists the site at this index. The first is always listed.
+bool json_site_is_on_page(const struct analysis *analysis, size_t rank);
+
 #endif

@@ -71,6 +71,11 @@ def odd_names():
 
 
 @functools.cache
+def two_callers():
+    return record(compile_program("two_callers.c"), interval=1)
+
+
+@functools.cache
 def forgotten_mappings():
     return record(compile_program("growth_kinds.c"), "forget_mapping", 2)
 

@@ -11,7 +11,7 @@ from browser import Page, chromium
 from harness import compile_program, heapprof, wait_until
 from recordings import (ODD_ARGUMENT, ODD_FUNCTION, bare_profile, difference_profile,
                         forgotten_mappings, leaky_shop, many_stacks, odd_names, record, report,
-                        scratch)
+                        scratch, two_callers)
 from web import Site
 
 
@@ -188,6 +188,37 @@ def test_search_filters_the_table_and_goes_to_its_matches(page):
     page.open(leaky_shop(), "--wrapper", "cache_insert")
     page.find("#search").send_keys("cache_")
     assert "found in folded frames" in page.find("#matches").text
+
+
+def test_search_keeps_a_site_if_any_of_its_stacks_matches(page):
+    page.open(two_callers())
+    assert "load_table" not in str(report(two_callers())["sites"])
+    for query in "load_table", "libc.so":
+        page.visit(f"{page.file.as_uri()}#search={query}")
+        assert page.find("#table-note").text == "1 of 1 match"
+    page.find("#sites .row").click()
+    assert page.texts("tr.detail h3")[0] == "Stack that grew most"
+    page.visit(f"{page.file.as_uri()}#search=absent")
+    assert page.find("#table-note").text == "0 of 1 match"
+
+
+def test_a_finding_in_workers_that_have_ended(page):
+    page.open(record(compile_program("workers.c"), "together", 3, 2, interval="128k"))
+    rows = page.texts("#processes tbody tr")
+    assert ["growing" in row for row in rows] == [True, True, True, False]
+    page.find(".finding").click()
+    for _ in "clicked", "from the link":
+        assert page.texts("#measures [aria-pressed=true]") == ["At peak"]
+        assert re.match(r"[\d.]+ MiB .* take_job", page.find("#flame-detail").text)
+        page.visit(page.browser.current_url)
+
+
+def test_a_mapping_is_said_to_be_outside_the_flame_graph(page):
+    page.open(forgotten_mappings())
+    page.find(".finding").click()
+    assert "shows the heap, and not mapped memory" in page.find("#finding-detail").text
+    page.find("#search").send_keys("forget_mapping")
+    assert "found in the finding on mapped memory" in page.find("#matches").text
 
 
 def test_a_forking_server(page):

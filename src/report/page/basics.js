@@ -130,6 +130,15 @@ function frameLabel(frame) {
 }
 
 /**
+ * @param {Call[]} stack
+ * @param {string} query in lower case
+ */
+function stackMatches(stack, query) {
+  return stack.some((call) =>
+    `${call.label || call.name} ${call.place}`.toLowerCase().includes(query));
+}
+
+/**
  * Collapsed, since a full name may have thousands of characters.
  * @param {string} shown
  * @param {string} whole

@@ -58,6 +58,8 @@ function showFindingStack(finding) {
       call.name === finding.function && call.place === finding.place ? "blamed" : "",
       ...frameLabel(call)))),
     ...fullName(finding.label || "", finding.full_name || ""),
+    ...isInFlameGraph(finding) ? []
+      : [element("p", "soft", `The flame graph shows the heap, and not ${finding.title}.`)],
   ]);
 }
 
@@ -75,9 +77,8 @@ function showFindings(report, flame) {
     card.setAttribute("aria-expanded", `${isOpen}`);
     onActivate(card, () => {
       choose({ finding: isOpen ? "" : findingId(finding) });
-      const names = finding.stack.map((call) => call.label || call.name);
-      const path = names.slice(Math.max(names.indexOf(finding.label || ""), 0));
-      flame.zoom(isOpen || finding.kind !== "heap" ? 0 : flame.tree.closestTo(path));
+      if (isOpen || !isInFlameGraph(finding)) flame.zoom(0);
+      else flame.goTo(finding);
       showFindings(report, flame);
       /** @type {HTMLElement} */ (byId("findings").children[cards.indexOf(card)]).focus();
     });

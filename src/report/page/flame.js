@@ -5,6 +5,14 @@ const ROW_HEIGHT = 22;
 const MOST_ROWS = 300;
 const MEASURES = ["live", "peak", "allocated"];
 
+/**
+ * The graph shows the heap, and no other memory.
+ * @param {Finding} finding
+ */
+function isInFlameGraph(finding) {
+  return finding.kind === "heap";
+}
+
 class FlameGraph {
   /** @param {View} view */
   constructor({ tree, report }) {
@@ -12,13 +20,16 @@ class FlameGraph {
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
     this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
-    this.growing = new Set(report.sites.filter((site) => site.verdict === "growing")
-      .map((site) => site.function).concat(report.findings.map((each) => each.full_name || "")));
+    this.growing = new Set([
+      ...report.sites.filter((site) => site.verdict === "growing").map((site) => site.function),
+      ...report.findings.filter(isInFlameGraph).map((finding) => finding.full_name)]);
+    this.findingsOutside = report.findings.filter((finding) => !isInFlameGraph(finding));
     this.zoomed = chosen("zoom")
       ? Math.max(this.tree.pathHashes().indexOf(parseInt(chosen("zoom"), 36)), 0) : 0;
     /** @type {number[]} */
     this.matches = [];
     this.selected = 0;
+    this.measure = 0;
     /** @type {boolean[]|null} */
     this.wanted = null;
     /** @type {Box[]} */
@@ -49,6 +60,7 @@ class FlameGraph {
       choose({ measure: MEASURES[next] });
       this.show(next);
     });
+    this.measure = measure;
     this.tree.weigh(measure);
     while (this.zoomed !== 0 && this.tree.bytes[this.zoomed] === 0) {
       this.zoomed = this.tree.parent(this.zoomed);
@@ -56,6 +68,27 @@ class FlameGraph {
     this.selected = this.zoomed;
     this.match();
     this.draw();
+  }
+
+  /**
+   * Zooms to a finding's frame. What it gained may have been freed, or gone with its process, so
+   * this moves to a measure in which the frame holds a fair part of that.
+   * @param {Finding} finding
+   */
+  goTo(finding) {
+    const names = finding.stack.map((call) => call.label || call.name);
+    const path = names.slice(Math.max(names.indexOf(finding.label || ""), 0));
+    for (const measure of new Set([this.measure, ...MEASURES.keys()])) {
+      this.tree.weigh(measure);
+      const node = this.tree.closestTo(path);
+      if (node === 0 || this.tree.bytes[node] < finding.grown_bytes / 10) continue;
+      if (measure !== this.measure) choose({ measure: MEASURES[measure] });
+      this.show(measure);
+      this.zoom(node);
+      return;
+    }
+    this.show(this.measure);
+    this.zoom(0);
   }
 
   /**
@@ -67,7 +100,9 @@ class FlameGraph {
     const found = this.tree.measuresWith(wanted);
     const views = this.titles.filter((_, measure) => found[measure]);
     if (views.length > 0) return `; found under ${views.join(" and ")}`;
-    return this.tree.source.folded.some((name) => name.toLowerCase().includes(query))
+    const outside = this.findingsOutside.find((finding) => stackMatches(finding.stack, query));
+    if (outside) return `; found in the finding on ${outside.title}, which this graph leaves out`;
+    return this.tree.source.folded.some((name) => wanted[name])
       ? "; found in folded frames, which the table's stacks show" : "";
   }
 

@@ -102,18 +102,18 @@ class Page {
     byId("timeline-section").hidden = !report.timeline;
     showMemory(report, this.setup.rssParts);
     showProcesses(this.whole.report, hasView, (next) => this.narrow(next));
-    showSites(report);
     const chart =
       report.timeline && new TimelineChart(report, report.timeline, this.setup.rssParts);
     if (chart) chart.draw();
     const flame = new FlameGraph(this.view);
+    showSites(this.view, flame.wanted);
     showFindings(report, flame);
     this.drawings = chart ? [chart, flame] : [flame];
     if (flame.search.value !== chosen("search")) flame.search.value = chosen("search");
     flame.search.oninput = () => {
       choose({ search: flame.search.value }, TYPING_DELAY_MS);
       flame.find();
-      showSites(report);
+      showSites(this.view, flame.wanted);
     };
   }
 }

@@ -43,7 +43,8 @@ function showMemory(report, parts) {
  * @param {(pid: string) => void} narrow
  */
 function showProcesses(whole, hasView, narrow) {
-  const grows = (/** @type {Process} */ each) => whole.findings.some(({ pid }) => pid === each.pid);
+  const growing = new Set(whole.findings.flatMap((finding) => finding.pids));
+  const grows = (/** @type {Process} */ each) => growing.has(each.pid);
   const rank = (/** @type {Process} */ each) => 8 * Number(grows(each)) + 4 * Number(each.failed) +
     2 * Number(each.pid === whole.pid) + Number(each.ending === null);
   const rows = whole.processes.filter((each) => !each.replaced)

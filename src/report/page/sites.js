@@ -65,10 +65,11 @@ function siteDetail(report, site) {
   const frames = site.stack.map((frame, i) => i < site.folded_frames
     ? element("li", "folded", ...frameLabel(frame), " (folded)")
     : element("li", "", ...frameLabel(frame)));
+  const title = site.verdict === "growing" ? "Stack that grew most" : "Heaviest stack";
   return [
     element("p", "", explain(site)), ...fullName(site.name, site.function),
     element("div", "split",
-      element("div", "", element("h3", "", "Heaviest stack"), element("ol", "code", ...frames)),
+      element("div", "", element("h3", "", title), element("ol", "code", ...frames)),
       element("div", "",
         ...histogram("Live bytes by age", ages, (i) => `up to ${formatTime((i + 1) * part)}`),
         ...histogram("Freed bytes by lifetime", lifetimes, (i) => i + 1 < lifetimes.length
@@ -90,13 +91,13 @@ function explain(site) {
 }
 
 /**
+ * Whole paths and line numbers, which the flame graph's names lack.
  * @param {Site} site
  * @param {string} query
  */
 function siteMatches(site, query) {
-  const texts = [site.function, site.file, site.module,
-    ...site.stack.map((call) => `${call.label || call.name} ${call.place}`)];
-  return texts.some((text) => text.toLowerCase().includes(query));
+  return [site.function, site.file, site.module].some((text) => text.toLowerCase().includes(query))
+    || stackMatches(site.stack, query);
 }
 
 // Expanded rows stay open across sorting, searching and updates.
@@ -131,10 +132,14 @@ function withDetail(report, site, row) {
 /** @type {{report: Report|null, sites: Site[]}} */
 let listed = { report: null, sites: [] };
 
-/** @param {Report} report */
-function showSites(report) {
+/**
+ * @param {View} view
+ * @param {boolean[]|null} wanted for each name of the tree, whether the search matches it
+ */
+function showSites({ report, tree }, wanted) {
   const query = chosen("search").trim().toLowerCase();
-  const sites = report.sites.filter((site) => query === "" || siteMatches(site, query));
+  const sites = report.sites.filter((site, i) =>
+    !wanted || tree.sites[i].some((name) => wanted[name]) || siteMatches(site, query));
   byId("table-note").textContent = query !== "" ? `${sites.length} of ${report.sites.length} match`
     : report.site_count > sites.length ? `The largest ${sites.length} of ${report.site_count}` : "";
   if (report === listed.report && sites.length === listed.sites.length &&

@@ -40,6 +40,7 @@ interface Finding extends Rate {
   until_seconds: number;
   process: string;
   pid: number | null;
+  pids: number[];
   advice: string[];
   timeline: number[];
 }
@@ -127,8 +128,10 @@ interface Tree {
   functions: string[];
   /** For each name, its file and its module. */
   places: string[];
-  /** The names of the frames that are left out. */
-  folded: string[];
+  /** The indexes of the names of frames that are left out. */
+  folded: number[];
+  /** For each of the report's sites, the indexes of the names on any of its stacks. */
+  sites: number[][];
   /** Pairs: how many nodes back the parent is, and the index of the name. */
   nodes: number[];
   /** For live, peak and allocated, triples: a node, its own bytes, and their standard error. */
