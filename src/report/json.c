@@ -270,6 +270,8 @@ static void add_processes(json_t *head, const struct analysis *analysis) {
   size_t count = rss_largest_processes(analysis, largest, EXPLAINED_PROCESSES);
   for (size_t i = 0; i < count; i++)
     json_array_append_new(memory, rss_of(analysis, largest[i]));
+  struct phrase survivors = phrase_survivors(analysis);
+  json_object_set_new(head, "survivors", json_pack("s?", known(survivors.text)));
   json_object_set_new(head, "processes", processes);
   json_object_set_new(head, "memory", memory);
 }

@@ -1,5 +1,7 @@
 #include "src/report/phrases.h"
 
+#include <time.h>
+
 #include "src/analysis/growth.h"
 
 const char *const grouping_titles[] = {"CALL SITE", "FUNCTION", "MODULE", "THREAD", "PROCESS"};
@@ -56,6 +58,39 @@ struct phrase phrase_change(int64_t bytes) {
 struct phrase phrase_time(double seconds) {
   return PHRASE("%s%s", seconds < 0 ? "-" : "",
                 format_duration((uint64_t)(fabs(seconds) * SECOND)).text);
+}
+
+struct phrase phrase_date(const struct recording *recording) {
+  struct phrase date = {""};
+  time_t seconds = (time_t)(recording->wall_time / SECOND);
+  struct tm local;
+  if (seconds > 0 && localtime_r(&seconds, &local) != NULL)
+    strftime(date.text, sizeof date.text, "%F %T %Z", &local);
+  return date;
+}
+
+struct phrase phrase_survivors(const struct analysis *analysis) {
+  // Workers that end with their parent take a moment to do so.
+  const int64_t moment = 100 * MILLISECOND;
+  const struct recorded_process *main = analysis->main;
+  if (main == NULL || process_is_running(main))
+    return PHRASE("%s", "");
+  size_t count = 0, running = 0;
+  int64_t longest = 0;
+  ARRAY_EACH(process, analysis->recording->processes) {
+    int64_t beyond = process_end(process) - process_end(main);
+    if (process->pid == 0 || !analysis_has_pid(analysis, process->pid) ||
+        process->ending.how == ENDING_REPLACED || (beyond < moment && !process_is_running(process)))
+      continue;
+    count++;
+    running += process_is_running(process);
+    longest = beyond > longest ? beyond : longest;
+  }
+  if (count == 0)
+    return PHRASE("%s", "");
+  return PHRASE("%zu other process%s ran on for %s%s%s", count, count > 1 ? "es" : "",
+                count > 1 ? "up to " : "", format_duration((uint64_t)longest).text,
+                running > 0 ? ", until the recording ended" : "");
 }
 
 static struct phrase more_samples(const struct recording *recording, double samples) {

@@ -41,6 +41,13 @@ struct phrase phrase_change(int64_t bytes);
 // "1.5 s", or "-20.0 s" for a time before the recording began.
 struct phrase phrase_time(double seconds);
 
+// "2027-01-02 10:46:04 UTC": when the recording ended, in local time. Empty if that is unknown.
+struct phrase phrase_date(const struct recording *recording);
+
+// "1 other process ran on for 3.0 s", as a daemon's child does once the command has ended; or
+// empty.
+struct phrase phrase_survivors(const struct analysis *analysis);
+
 // What the user can do to resolve `doubt`. `samples` is how many the verdict is based on.
 struct phrase phrase_next_step(const struct analysis *analysis, enum doubt doubt, double samples);
 

@@ -118,20 +118,27 @@ static void print_doubts(FILE *out, const struct analysis *analysis, size_t top)
 
 static void print_heading(FILE *out, const struct analysis *analysis) {
   const struct recorded_process *main = analysis->main;
-  if (main == NULL)
+  struct phrase date = phrase_date(analysis->recording), survivors = phrase_survivors(analysis);
+  if (main == NULL) {
+    if (*date.text != '\0')
+      fprintf(out, "Recorded %s\n\n", date.text);
     return;
+  }
   size_t others = 0;
   ARRAY_EACH(process, analysis->recording->processes)
     others += analysis_has_pid(analysis, process->pid) && process->pid != main->pid;
   fprintf(out, "%s\n  pid %d, %s after %s", *main->command ? main->command : main->name, main->pid,
           ending_text(main->ending).text, format_duration(main->duration).text);
-  if (others > 0)
-    fprintf(out, "; with %zu other process%s", others, others == 1 ? "" : "es");
+  if (*survivors.text != '\0')
+    fprintf(out, ", but %s", survivors.text);
+  if (others > (*survivors.text != '\0' ? 1 : 0))
+    fprintf(out, "; with %zu other process%s%s", others, others == 1 ? "" : "es",
+            *survivors.text != '\0' ? " in all" : "");
   const struct analysis_options *options = &analysis->options;
   if (options->from != 0 || options->to != 0)
     fprintf(out, "; growth is judged from %s to %s", format_duration(options->from).text,
             options->to != 0 ? format_duration(options->to).text : "the end");
-  fputs("\n\n", out);
+  fprintf(out, "%s%s\n\n", *date.text != '\0' ? "; recorded " : "", date.text);
 }
 
 static void print_totals(FILE *out, const struct analysis *analysis) {
@@ -224,4 +231,8 @@ void report_comparison_text(FILE *out, const struct comparison *comparison, size
   if (comparison->sites.count > top)
     fprintf(out, "  and %zu more\n", comparison->sites.count - top);
   print_difference(out, comparison, &comparison->total);
+  struct phrase before = phrase_date(comparison->before->recording);
+  struct phrase after = phrase_date(comparison->after->recording);
+  if (*before.text != '\0' && *after.text != '\0')
+    fprintf(out, "\nRecorded %s and %s\n", before.text, after.text);
 }

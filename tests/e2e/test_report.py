@@ -5,13 +5,15 @@ import json
 import os
 import pty
 import random
+import re
 import subprocess
+import time
 
 import pytest
 
 from harness import HEAPPROF, MIB, ROOT, Profile, compile_program, heapprof, wait_until
 from recordings import (ODD_FUNCTION, assert_near, by_name, leaky_shop, many_stacks, odd_names,
-                        record, report, running, verdicts)
+                        record, report, running, two_callers, verdicts)
 
 
 @pytest.mark.parametrize("flags", [(), ("-O0",), ("-g0",)])
@@ -41,6 +43,21 @@ def test_groupings_and_filters_keep_the_total():
     assert (parent["ending"], children[0]["ending"]) == ("exited with status 0", "exited")
     assert list(by_name(report(folder, "--pid", children[0]["pid"]))) == ["take_job"]
     assert len(report(folder, "--top", 1)["sites"]) == 1
+
+
+def test_text_reports_give_the_date_and_time():
+    folder = two_callers()
+    date = time.strftime("%F %T ABC", time.gmtime(report(folder)["unix_seconds"] + 2 * 3600))
+    for words in ["report", folder], ["report", folder / "exit.pb.gz"], ["diff", folder, folder]:
+        assert date in heapprof(*words, env={"TZ": "ABC-2"}).stdout
+
+
+def test_the_heading_of_a_daemon_tells_of_its_child():
+    folder = record(compile_program("two_callers.c"), "daemon")
+    heading = heapprof("report", folder).stdout.splitlines()[1]
+    assert re.search(r"status 0 after .*, but 1 other process ran on for [\d.]+ s;", heading)
+    assert report(folder)["survivors"] in heading
+    assert report(two_callers())["survivors"] is None
 
 
 def test_folded_stacks_add_up():
@@ -156,6 +173,8 @@ def test_a_bad_file_gets_its_cause(tmp_path, kind):
 @pytest.mark.parametrize("flags, cause", [
     (["--wrapper", "("], "regular expression"), (["--by", "colour"], "not one of site"),
     (["--top", "-1"], "whole number"), (["--pid", "1"], "no process 1"),
+    (["--format", "pprof", "-p", "1"], "-tagfocus=pid=1"),
+    (["--from", "2s", "--to", "1s"], "later than --from"), (["--from", "1h"], "before --from"),
     (["-o", "/dev/full"], "No space left")])
 def test_a_bad_option_gets_its_cause(flags, cause):
     assert cause in heapprof("report", leaky_shop(), *flags, status=2).stderr

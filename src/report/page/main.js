@@ -13,6 +13,7 @@ function showHeading(report) {
     report.timeline ? `Recorded for ${formatTime(report.duration_seconds)}` : "One profile",
     count > 1 ? `${count} processes` : "",
     main ? main.ending || "still running" : "",
+    report.survivors,
     failed.length > 1 ? `${failed.length} others failed`
       : failed.map((each) => `pid ${each.pid} ${each.ending}`).join(),
     report.of_mappings ? "" : report.interval === null ? "sampled at an unknown rate"

@@ -116,6 +116,7 @@ interface Report extends Amounts {
   duration_seconds: number;
   peak_seconds: number | null;
   site_count: number;
+  survivors: string | null;
   processes: Process[];
   memory: Memory[];
   timeline: Timeline | null;
