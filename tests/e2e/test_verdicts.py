@@ -1,5 +1,7 @@
 """Whether real programs get the right answer to "is it a leak, and where?"."""
 
+import functools
+import re
 import subprocess
 import time
 
@@ -7,7 +9,7 @@ import pytest
 
 from harness import MIB, Profile, compile_program, execute, heapprof, wait_until
 from recordings import (assert_near, by_name, leaky_shop, record, report, running, sound_shop,
-                        verdicts)
+                        two_callers, verdicts)
 
 
 def test_only_the_leak_is_growing():
@@ -42,6 +44,47 @@ def test_the_summary_and_the_text_report_lead_to_the_leak():
     for text in (leaky_shop() / "summary").read_text(), heapprof("report", leaky_shop()).stdout:
         answer = text.split("1 call path keeps growing, in shop (pid ")[1].splitlines()[1]
         assert "MiB/s ± " in answer and "open_session  shop.c:" in answer
+
+
+def test_a_finding_shows_the_callers_that_grow():
+    text = heapprof("report", two_callers()).stdout
+    assert re.search(r"  new_record  two_callers.c:\d+\n"
+                     r" +called from   handle_request  two_callers.c:\d+ < main  two_callers.c:", text)
+    assert "load_table" not in text
+
+
+@functools.cache
+def late_leak():
+    """Returns the recording, and the time at which the leak began."""
+    folder = record(compile_program("late_leak.c"), interval=1)
+    [finding] = report(folder)["findings"]
+    return folder, finding["from_seconds"]
+
+
+def test_from_and_to_choose_the_time_that_is_judged():
+    folder, began = late_leak()
+    before, during = int(800 * began), int(1300 * began)
+    assert report(folder, "--to", f"{before}ms")["answer"] == "bounded"
+    [finding] = report(folder, "--from", f"{during}ms")["findings"]
+    assert finding["from_seconds"] > 1.15 * began
+    assert finding["grown_bytes"] < report(folder)["findings"][0]["grown_bytes"]
+    assert "; growth is judged from 1.0 s to 3.0 s" in heapprof(
+        "report", folder, "--from", "1s", "--to", "3s").stdout
+
+
+def test_a_pool_may_have_been_filled_for_others():
+    [finding] = report(late_leak()[0])["findings"]
+    assert (finding["function"], finding["advice"]) == (
+        "take_note", ["g_slice_alloc is a pool: this path may only have filled it for others."])
+    assert report(two_callers())["findings"][0]["advice"] == []
+
+
+def test_own_says_whose_code_is_blamed():
+    def blamed(*flags):
+        [finding] = report(late_leak()[0], *flags)["findings"]
+        return finding["function"], finding["allocated_in"]
+    assert blamed() == ("take_note", "g_slice_alloc")
+    assert blamed("--own", "/glib-2.0/") == ("refill", None)
 
 
 def test_a_short_run_without_a_leak():
@@ -103,4 +146,7 @@ def test_redis(tmp_path, limit, verdict):
         assert run.wait(60) == 0
     top = report(tmp_path / "out")["sites"][0]
     assert (top["function"].endswith("StringObject"), top["verdict"]) == (True, verdict)
+    # Debian's redis-server is a link to redis-check-rdb.
+    assert top["module"].endswith("/redis-server")
+    assert "redis-check-rdb" not in heapprof("report", tmp_path / "out").stdout
     assert "malloc" in report(tmp_path / "out", "--no-fold")["sites"][0]["function"]
