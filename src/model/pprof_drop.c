@@ -5,8 +5,9 @@
 
 #include "src/base/text.h"
 
-// The patterns come from the file, and one could be written to backtrack for ever.
-enum { MATCH_STEPS = 10000 };
+// The patterns come from the file, and one could be written to backtrack for ever, or with so many
+// groups that each step takes a lot of memory.
+enum { MATCH_STEPS = 10000, MATCH_KIBIBYTES = 4096 };
 
 // pprof's patterns are RE2's, which PCRE2 reads and regcomp does not.
 struct drop_rule {
@@ -36,8 +37,10 @@ struct drop_rule *drop_rule_new(const char *drop, const char *keep, char **probl
     return NULL;
   }
   rule->match = pcre2_match_data_create(1, NULL);
-  if ((rule->limits = pcre2_match_context_create(NULL)) != NULL)
+  if ((rule->limits = pcre2_match_context_create(NULL)) != NULL) {
     pcre2_set_match_limit(rule->limits, MATCH_STEPS);
+    pcre2_set_heap_limit(rule->limits, MATCH_KIBIBYTES);
+  }
   return rule;
 }
 

@@ -35,6 +35,9 @@ test-fuzz/%: fuzz-programs
 	@rm -rf $(FUZZ_BUILD)/scratch/$*
 	@$(call run_fuzzer,$*,$(FUZZ_BUILD)/scratch/$*) -seed=1 -runs=$(FUZZ_RUNS) -max_total_time=15 \
 	  2>$(FUZZ_BUILD)/$*.log || { tail -n 60 $(FUZZ_BUILD)/$*.log; exit 1; }
+	@for name in $$(sed -n 's/.*FUZZ_MUST_REACH(\(.*\)).*/\1/p' tests/fuzz/$*_fuzz.c); do \
+	  grep -qx "reached $$name" $(FUZZ_BUILD)/$*.log || { echo "fuzz $*: no input reached $$name"; exit 1; }; \
+	done
 	@echo "fuzz $*: $$(tail -n 1 $(FUZZ_BUILD)/$*.log)"
 
 fuzz/%: fuzz-programs

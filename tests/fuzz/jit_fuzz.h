@@ -7,8 +7,7 @@
 
 #include "src/base/interner.h"
 #include "src/symbols/jit/code_table.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/fuzz.h"
 
 typedef uint64_t jit_parser(struct code_table *table, bool from_start, const char *bytes,
                             size_t size);
@@ -26,7 +25,8 @@ static inline void feed(jit_parser *parse, struct code_table *table, const uint8
   }
 }
 
-static inline int check_jit_parser(jit_parser *parse, const uint8_t *data, size_t size) {
+// Returns how many pieces of code the file names.
+static inline size_t check_jit_parser(jit_parser *parse, const uint8_t *data, size_t size) {
   struct interner strings = {0};
   struct code_table whole = {.strings = &strings}, grown = {.strings = &strings};
   feed(parse, &whole, data, size, size);
@@ -40,10 +40,11 @@ static inline int check_jit_parser(jit_parser *parse, const uint8_t *data, size_
     if (a.function != b.function || a.file != b.file || a.line != b.line)
       abort();
   }
+  size_t count = whole.codes.count;
   code_table_free(&whole);
   code_table_free(&grown);
   interner_clear(&strings);
-  return 0;
+  return count;
 }
 
 #endif

@@ -14,5 +14,7 @@ static uint64_t parse(struct code_table *table, bool from_start, const char *byt
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   // Readings from the future are never renewed, so both passes convert ticks alike.
   readings = (struct tick_clock){{1, 1}, {1 << 20, SECOND}, {UINT64_C(1) << 60, UINT64_C(1) << 62}};
-  return check_jit_parser(parse, data, size);
+  if (check_jit_parser(parse, data, size) > 0)
+    FUZZ_MUST_REACH(code);
+  return 0;
 }

@@ -7,5 +7,7 @@ static uint64_t parse(struct code_table *table, bool from_start, const char *byt
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  return check_jit_parser(parse, data, size);
+  if (check_jit_parser(parse, data, size) > 0)
+    FUZZ_MUST_REACH(code);
+  return 0;
 }

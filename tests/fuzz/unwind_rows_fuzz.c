@@ -27,6 +27,7 @@ static void read_as_tables(struct span bytes, uintptr_t pc) {
   struct eh_entry entry;
   if (!eh_index_read(bytes, &index) || !eh_entry_find(&index, bytes, pc, &entry))
     return;
+  FUZZ_MUST_REACH(entry);
   FUZZ_CHECK(entry.function <= pc);
   FUZZ_CHECK(span_holds(bytes, entry.program.at, entry.program.end - entry.program.at));
   check_rule(cfi_rule_at(&entry, pc), pc);

@@ -20,6 +20,15 @@ static struct process *add_process(struct heap *heap, int32_t pid, uint64_t inte
   return heap_add_process(heap, &hello, &identity, getuid());
 }
 
+static void mark_accepted(enum wire_type type) {
+  if (type == WIRE_ALLOC)
+    FUZZ_MUST_REACH(block);
+  else if (type == WIRE_MAP)
+    FUZZ_MUST_REACH(mapping);
+  else if (type == WIRE_FUNCTION)
+    FUZZ_MUST_REACH(script);
+}
+
 // Returns the bytes used. The copy has the exact size, so that reading past it is caught.
 static size_t feed(struct process *process, const uint8_t *data, size_t size) {
   struct wire_header header;
@@ -37,6 +46,8 @@ static size_t feed(struct process *process, const uint8_t *data, size_t size) {
       record->type == WIRE_STACK && record->id > HIGHEST_STACK_ID && record->id < WIRE_MAX_STACKS;
   if (!is_slow && record_apply(process, record) != NULL)
     heap_end_process(process, PROCESS_REPLACED, 0);
+  else
+    mark_accepted(header.type);
   free(record);
   return header.size;
 }
