@@ -48,8 +48,8 @@ def test_the_summary_and_the_text_report_lead_to_the_leak():
 
 def test_a_finding_shows_the_callers_that_grow():
     text = heapprof("report", two_callers()).stdout
-    assert re.search(r"  new_record  two_callers.c:\d+\n"
-                     r" +called from   handle_request  two_callers.c:\d+ < main  two_callers.c:", text)
+    assert re.search(r"  new_record  two_callers.c:\d+\n +called from   "
+                     r"handle_request  two_callers.c:\d+ < main  two_callers.c:", text)
     assert "load_table" not in text
 
 

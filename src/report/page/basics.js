@@ -46,7 +46,9 @@ function formatError(bytes) {
  * @param {Report} report
  */
 function liveTitles(report) {
-  if (report.moment === "difference") return { total: "Net change", column: "Change", tab: "Gains" };
+  if (report.moment === "difference") {
+    return { total: "Net change", column: "Change", tab: "Gains" };
+  }
   if (report.of_mappings) return { total: "Resident", column: "Resident", tab: "Resident" };
   return { total: "Live heap", column: "Live", tab: "Live" };
 }
