@@ -7,6 +7,7 @@ A host's opening comment may have these lines:
     // library: yes                   built again with -DLIBRARY, and linked to the host
     // run-flags: FLAGS               for `heapprof run`
     // expect-live: FUNCTION BYTES    what is live under that function at the end
+    // expect-mapped: FUNCTION BYTES  what is resident in its mappings and threads' stacks
     // expect-total: BYTES            what is live in all, give or take a little
     // expect-warning: TEXT           part of a warning that the profile has
     // may-lose-events: yes           otherwise the library must note down every sample

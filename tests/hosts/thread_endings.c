@@ -1,6 +1,7 @@
-// Threads end in every way that there is. Only those that nobody joins or detaches keep a stack.
+// Threads end in every way that there is. Only those that nobody joins or detaches keep a stack,
+// and of an ended thread's glibc keeps only the top 16 KiB.
 // expect-live: keep_in_thread 134217728
-// expect-mapped: start_forgotten 8388608
+// expect-mapped: start_forgotten 131072
 // expect-mapped: start_blocked 8388608
 // expect-mapped: start_joined 0
 // expect-mapped: start_detached 0
