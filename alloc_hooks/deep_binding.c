@@ -1,5 +1,6 @@
 // A plugin loaded with RTLD_DEEPBIND looks in its own dependencies first, and so finds the
-// allocator's definitions rather than our exports. So does dlsym on a library's handle.
+// definitions of malloc, mmap and pthread_create there rather than our exports. So does dlsym on a
+// library's handle.
 //
 // Before such a dlopen, each of those symbols is pointed at a hook that calls the same definition.
 // The plugin gets the allocator that it would have got, from its constructors on; no code changes.
@@ -12,7 +13,10 @@
 #include "alloc_hooks/entry_hooks.h"
 #include "alloc_hooks/entry_search.h"
 #include "alloc_hooks/hook.h"
+#include "alloc_hooks/mapping_hooks.h"
+#include "alloc_hooks/next_system.h"
 #include "src/preload/patch/code_memory.h"
+#include "src/preload/tracker/mappings.h"
 #include "src/preload/tracker/turn.h"
 
 // clang-format off
@@ -67,17 +71,20 @@ static int protection_of(const void *address) {
   return PROT_NONE;
 }
 
+static bool point_at(const struct link_map *module, const Elf64_Sym *symbol, const void *hook) {
+  uint64_t value = (uintptr_t)hook - module->l_addr;
+  int protection = protection_of(symbol);
+  atomic_thread_fence(memory_order_release); // whoever finds the hook finds its original set
+  return hook != NULL && protection != PROT_NONE &&
+         code_write((uintptr_t)&symbol->st_value, &value, sizeof value, protection);
+}
+
 static bool redirect(bool frees) {
   for (const struct entry_name *name = search.names; name < search.names + search.count; name++) {
     // The private name that frees such a block may have been bound already.
     if ((name->shape->action == ENTRY_FREES) != frees || (!frees && name->is_private))
       continue;
-    void *hook = hook_for(name);
-    uint64_t value = (uintptr_t)hook - search.module->l_addr;
-    int protection = protection_of(name->exported);
-    atomic_thread_fence(memory_order_release); // whoever finds the hook finds its slot filled
-    if (hook == NULL || protection == PROT_NONE ||
-        !code_write((uintptr_t)&name->exported->st_value, &value, sizeof value, protection))
+    if (!point_at(search.module, name->exported, hook_for(name)))
       return false;
   }
   return true;
@@ -98,6 +105,52 @@ static bool redirect_allocators(bool frees) {
   return done;
 }
 
+// A plugin that was built on an older C library asks for an older version of the same function.
+static bool redirect_versions(const struct link_map *module, const char *name, const void *function,
+                              const void *hook) {
+  for (const Elf64_Sym *symbol = loaded_elf_any_version(module, name); symbol != NULL;
+       symbol = loaded_elf_next_version(module, name, symbol))
+    if (loaded_elf_address(module, symbol) == function && !point_at(module, symbol, hook))
+      return false;
+  return true;
+}
+
+// Before glibc 2.34 the functions on threads are in libpthread, which is never unloaded.
+static const struct link_map *c_library_with(const char *name) {
+  for (const struct link_map *module = loaded_elf_self()->l_next; module != NULL;
+       module = module->l_next) {
+    if (loaded_elf_symbol(module, "gnu_get_libc_version") != NULL)
+      return loaded_elf_symbol(module, name) != NULL ? module : NULL;
+    if (loaded_elf_any_version(module, "__pthread_key_create") != NULL &&
+        loaded_elf_symbol(module, name) != NULL)
+      return module;
+  }
+  return NULL;
+}
+
+// Our export for a thread's function will do only if it leads straight to the C library's.
+static bool redirect_system(bool frees) {
+  static const struct system_hook hooks[] = {EACH_SYSTEM_HOOK(SYSTEM_HOOK)};
+  bool done = true;
+  for (const struct system_hook *hook = hooks; hook < hooks + COUNT_OF(hooks); hook++) {
+    const struct link_map *module = c_library_with(hook->name);
+    if (module == NULL || next_system_hook_adds(hook->name) == frees)
+      continue;
+    void *function = loaded_elf_function(module, hook->name);
+    struct side_hook side = mapping_hook_for(MAPPER_IN_LIBC, hook->name);
+    if (side.hook != NULL)
+      *side.original = function;
+    else if (function == *hook->next)
+      side.hook = loaded_elf_function(loaded_elf_self(), hook->name);
+    done &= side.hook == NULL || redirect_versions(module, hook->name, function, side.hook);
+  }
+  return done;
+}
+
+static bool redirect_all(bool frees) {
+  return redirect_allocators(frees) && (!mappings_are_tracked() || redirect_system(frees));
+}
+
 // A second thread waits for the first, but not for ever: it may be in a child of fork.
 static bool redirect_once(bool frees) {
   enum { NOT_YET, UNDER_WAY, DONE, FAILED };
@@ -105,7 +158,7 @@ static bool redirect_once(bool frees) {
   _Atomic uint32_t *state = &states[frees];
   uint32_t expected = NOT_YET;
   if (atomic_compare_exchange_strong(state, &expected, UNDER_WAY))
-    *state = redirect_allocators(frees) ? DONE : FAILED;
+    *state = redirect_all(frees) ? DONE : FAILED;
   for (int i = 0; i < 100 && *state == UNDER_WAY; i++)
     sys_wait(state, UNDER_WAY, MILLISECOND);
   return *state == DONE;

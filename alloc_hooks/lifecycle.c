@@ -28,7 +28,9 @@ void hooks_start(void) {
   if (!atomic_exchange(&claimed, true)) {
     // Patches must be in place before the first thread is made, and only if someone is to listen.
     bool wanted = !hooks_came_late() && startup_variable("HEAPPROF_SOCKET") != NULL;
-    tracker_start(!hooks_came_late(), wanted ? patch_plan_apply() : 0);
+    const struct patch_plan *plan = wanted ? patch_plan_apply() : NULL;
+    tracker_start(!hooks_came_late(), wanted ? plan->hello_flags : 0,
+                  !wanted || plan->sees_mappings);
     thread_hooks_start();
   }
   atomic_store_explicit(&started, true, memory_order_release);

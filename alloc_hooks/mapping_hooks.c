@@ -1,5 +1,8 @@
 // mmap, munmap and mremap. glibc's own mappings, such as malloc's, do not come through here.
+#include "alloc_hooks/mapping_hooks.h"
+
 #include <stdarg.h>
+#include <string.h>
 
 #include "alloc_hooks/hook.h"
 #include "alloc_hooks/next_system.h"
@@ -31,42 +34,66 @@ PASS_THROUGH static void *map(__typeof__(mmap) *forward, void *wanted, size_t si
   return address;
 }
 
-PASS_THROUGH EXPORT void *mmap(void *wanted, size_t size, int access, int flags, int fd,
-                               off_t offset) {
-  hooks_start();
-  return map(next_system.mmap, wanted, size, access, flags, fd, offset, CALLER);
-}
-
-PASS_THROUGH EXPORT void *mmap64(void *wanted, size_t size, int access, int flags, int fd,
-                                 off_t offset) {
-  hooks_start();
-  return map(next_system.mmap64 != NULL ? next_system.mmap64 : next_system.mmap, wanted, size,
-             access, flags, fd, offset, CALLER);
-}
-
-PASS_THROUGH EXPORT int munmap(void *address, size_t size) {
-  hooks_start();
+PASS_THROUGH static int unmap(__typeof__(munmap) *forward, void *address, size_t size) {
   uint64_t ticket = mappings_begin_removal();
-  int result = next_system.munmap(address, size);
+  int result = forward(address, size);
   mappings_end_removal(ticket, address, result == 0 ? size : 0);
   return result;
 }
 
 // As with realloc, the result is charged to this call. If it maps a file, none of its pages count.
-PASS_THROUGH EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
-  va_list rest;
-  va_start(rest, flags);
-  void *wanted = (flags & ~MREMAP_MAYMOVE) ? va_arg(rest, void *) : NULL;
-  va_end(rest);
-  hooks_start();
+PASS_THROUGH static void *remap(__typeof__(mremap) *forward, void *old, size_t old_size,
+                                size_t size, int flags, void *wanted, const void *caller) {
   uint64_t ticket = mappings_begin_removal();
   uint64_t target_ticket = (flags & MREMAP_FIXED) ? mappings_begin_removal() : 0;
-  void *address = next_system.mremap(old, old_size, size, flags, wanted);
+  void *address = forward(old, old_size, size, flags, wanted);
   bool failed = address == MAP_FAILED;
   mappings_end_removal(target_ticket, wanted, failed ? 0 : size);
   enum wire_mapping_kind kind =
       mappings_end_removal(ticket, old, failed || (flags & MREMAP_DONTUNMAP) ? 0 : old_size);
   if (!failed)
-    record(address, size, kind, CALLER);
+    record(address, size, kind, caller);
   return address;
+}
+
+// `next` holds the functions that the hooks call.
+#define DEFINE_HOOKS(linkage, prefix, next)                                                        \
+  PASS_THROUGH linkage void *prefix##mmap(void *wanted, size_t size, int access, int flags,        \
+                                          int fd, off_t offset) {                                  \
+    hooks_start();                                                                                 \
+    return map((next).mmap, wanted, size, access, flags, fd, offset, CALLER);                      \
+  }                                                                                                \
+  PASS_THROUGH linkage void *prefix##mmap64(void *wanted, size_t size, int access, int flags,      \
+                                            int fd, off_t offset) {                                \
+    hooks_start();                                                                                 \
+    return map((next).mmap64 != NULL ? (next).mmap64 : (next).mmap, wanted, size, access, flags,   \
+               fd, offset, CALLER);                                                                \
+  }                                                                                                \
+  PASS_THROUGH linkage int prefix##munmap(void *address, size_t size) {                            \
+    hooks_start();                                                                                 \
+    return unmap((next).munmap, address, size);                                                    \
+  }                                                                                                \
+  PASS_THROUGH linkage void *prefix##mremap(void *old, size_t old_size, size_t size, int flags,    \
+                                            ...) {                                                 \
+    va_list rest;                                                                                  \
+    va_start(rest, flags);                                                                         \
+    void *wanted = (flags & ~MREMAP_MAYMOVE) ? va_arg(rest, void *) : NULL;                        \
+    va_end(rest);                                                                                  \
+    hooks_start();                                                                                 \
+    return remap((next).mremap, old, old_size, size, flags, wanted, CALLER);                       \
+  }
+
+static struct { EACH_MAPPING_HOOK(DECLARE_NEXT) } ahead, in_libc;
+
+DEFINE_HOOKS(EXPORT, , next_system)
+DEFINE_HOOKS(static, ahead_, ahead)
+DEFINE_HOOKS(static, libc_, in_libc)
+
+struct side_hook mapping_hook_for(enum mapping_side side, const char *name) {
+#define CHOOSE(function)                                                                           \
+  if (strcmp(name, #function) == 0)                                                                \
+    return side == MAPPER_AHEAD ? (struct side_hook){ahead_##function, (void **)&ahead.function}   \
+                                : (struct side_hook){libc_##function, (void **)&in_libc.function};
+  EACH_MAPPING_HOOK(CHOOSE)
+  return (struct side_hook){0};
 }

@@ -1,5 +1,7 @@
 #include "alloc_hooks/next_system.h"
 
+#include <string.h>
+
 #include "src/preload/os/loaded_elf.h"
 #include "src/preload/tracker/mappings.h"
 
@@ -30,6 +32,10 @@ static void *find(const char *name) {
 void next_system_find(void) {
   EACH_SYSTEM_HOOK(FIND)
   EACH_THREAD_HELPER(FIND)
+}
+
+bool next_system_hook_adds(const char *name) {
+  return strstr(name, "mmap") != NULL || strstr(name, "create") != NULL;
 }
 
 enum wire_allocator next_system_allocator_in(const struct link_map *module) {

@@ -34,6 +34,13 @@
 
 #define DECLARE_NEXT(name) __typeof__(name) *(name);
 
+struct system_hook {
+  const char *name;
+  void **next; // its member of next_system
+};
+
+#define SYSTEM_HOOK(name) {#name, (void **)&next_system.name},
+
 // NULL where no loaded module has the function.
 struct next_system {
   EACH_SYSTEM_HOOK(DECLARE_NEXT)
@@ -46,6 +53,9 @@ extern INTERNAL struct next_system next_system;
 
 // Fills in what is still NULL.
 void next_system_find(void);
+
+// Whether the hook of this name records something new, rather than the end of something.
+bool next_system_hook_adds(const char *name);
 
 // The allocator that a module exports, if any.
 enum wire_allocator next_system_allocator_in(const struct link_map *module);

@@ -5,6 +5,7 @@
 #include "alloc_hooks/entry_hooks.h"
 #include "alloc_hooks/entry_search.h"
 #include "alloc_hooks/hook.h"
+#include "alloc_hooks/mapping_hooks.h"
 #include "alloc_hooks/next_system.h"
 #include "src/preload/patch/code_memory.h"
 #include "src/preload/patch/stub.h"
@@ -110,37 +111,90 @@ static enum wire_patch_outcome add_library(bool came_late) {
   return came_late || search.kind != WIRE_ALLOCATOR_UNKNOWN ? add_found_entries() : WIRE_PATCH_NONE;
 }
 
-// The C library builds thrd_create on pthread_create, and mmap64 is another name for mmap.
-static bool add_system_hooks(void) {
-#define SYSTEM_HOOK(name) {#name, (void **)&next_system.name},
-  static const struct {
+// Functions that are patched together, or not at all.
+struct diversions {
+  struct diversion {
     const char *name;
-    void **next;
-  } hooks[] = {EACH_SYSTEM_HOOK(SYSTEM_HOOK)};
-  void *originals[COUNT_OF(hooks)] = {0};
+    uintptr_t function;
+    size_t size;
+    void *handler, **original;
+  } items[16];
+  size_t count;
+};
+
+// mmap64 is often another name for mmap.
+static void divert(struct diversions *all, const struct link_map *module, const char *name,
+                   void *handler, void **original) {
+  const Elf64_Sym *symbol = loaded_elf_symbol(module, name);
+  uintptr_t function = (uintptr_t)loaded_elf_address(module, symbol);
+  for (size_t i = 0; i < all->count; i++)
+    if (all->items[i].function == function)
+      return;
+  if (symbol != NULL)
+    all->items[all->count++] =
+        (struct diversion){name, function, symbol->st_size, handler, original};
+}
+
+static bool add_diversions(const struct diversions *all) {
+  void *originals[COUNT_OF(all->items)];
   size_t before = plan.count;
-  uintptr_t space = map_stubs((uintptr_t)next_system.pthread_create, COUNT_OF(hooks));
-  for (size_t i = 0; i < COUNT_OF(hooks); i++) {
-    const char *name = hooks[i].name;
-    if (*hooks[i].next == NULL || !strcmp(name, "thrd_create") || !strcmp(name, "mmap64"))
-      continue;
-    const Elf64_Sym *symbol = loaded_elf_symbol(loaded_elf_containing(*hooks[i].next), name);
-    struct stub_request request = {.function = (uintptr_t)*hooks[i].next,
-                                   .function_size = symbol == NULL ? 0 : symbol->st_size,
-                                   .handler = loaded_elf_function(loaded_elf_self(), name)};
+  uintptr_t space = 0;
+  const struct link_map *near = NULL;
+  for (size_t i = 0; i < all->count; i++) {
+    const struct diversion *one = &all->items[i];
+    if (near != loaded_elf_containing((void *)one->function)) {
+      near = loaded_elf_containing((void *)one->function);
+      space = map_stubs(one->function, all->count);
+    }
+    struct stub_request request = {one->function, one->size, .handler = one->handler};
     if (space == 0 || add_patch(&request, &space) != WIRE_PATCH_DONE) {
       plan.count = before;
       return false;
     }
-    plan.patches[plan.count - 1].only_frees = !strstr(name, "mmap") && !strstr(name, "create");
+    plan.patches[plan.count - 1].only_frees = !next_system_hook_adds(one->name);
     originals[i] = stub.original;
   }
-  for (size_t i = 0; i < COUNT_OF(hooks); i++)
-    *hooks[i].next = originals[i] != NULL ? originals[i] : *hooks[i].next;
+  for (size_t i = 0; i < all->count; i++)
+    *all->items[i].original = originals[i];
+  return true;
+}
+
+static struct diversions diversions; // kept off the host's stack
+
+// The C library builds thrd_create on pthread_create.
+static bool add_system_hooks(void) {
+  static const struct system_hook hooks[] = {EACH_SYSTEM_HOOK(SYSTEM_HOOK)};
+  _Static_assert(COUNT_OF(hooks) <= COUNT_OF(diversions.items), "there is room for all");
+  for (const struct system_hook *hook = hooks; hook < hooks + COUNT_OF(hooks); hook++)
+    if (*hook->next != NULL && strcmp(hook->name, "thrd_create") != 0)
+      divert(&diversions, loaded_elf_containing(*hook->next), hook->name,
+             loaded_elf_function(loaded_elf_self(), hook->name), hook->next);
+  if (!add_diversions(&diversions))
+    return false;
   struct loaded_elf libc; // its own mappings now reach our hook too
   if (loaded_elf_find(first_definition("gnu_get_libc_version"), &libc))
     mappers[mapper_count++] = (struct code_range){libc.start, libc.end};
   return true;
+}
+
+// tcmalloc defines these, and makes the system calls itself. A module that can look for the next
+// definition is taken for a wrapper, which calls ours.
+static void divert_if_ahead(const char *name) {
+  const struct link_map *module = loaded_elf_first();
+  while (module != loaded_elf_self() && loaded_elf_symbol(module, name) == NULL)
+    module = module->l_next;
+  bool is_tcmalloc = loaded_elf_symbol(module, "tc_malloc") != NULL ||
+                     (module == search.module && search.kind == WIRE_ALLOCATOR_TCMALLOC);
+  bool may_wrap = loaded_elf_import(module, "dlsym") || loaded_elf_import(module, "dlvsym");
+  struct side_hook side = mapping_hook_for(MAPPER_AHEAD, name);
+  if (module != loaded_elf_self() && (is_tcmalloc || !may_wrap))
+    divert(&diversions, module, name, side.hook, side.original);
+}
+
+static bool add_mappers_ahead(void) {
+#define DIVERT_IF_AHEAD(name) divert_if_ahead(#name);
+  EACH_MAPPING_HOOK(DIVERT_IF_AHEAD)
+  return add_diversions(&diversions);
 }
 
 static bool is_seen(enum wire_patch_outcome outcome) {
@@ -169,7 +223,7 @@ const struct patch_plan *patch_plan_make(bool came_late) {
     outcome = of_library;
   set_outcome(outcome, next_allocator_is_bypassed());
   plan.allocator_patches = plan.count;
-  plan.sees_mappings = !came_late || add_system_hooks();
+  plan.sees_mappings = came_late ? add_system_hooks() : add_mappers_ahead();
   return &plan;
 }
 
@@ -181,14 +235,20 @@ static bool write_patches(bool only_frees) {
   return true;
 }
 
-uint32_t patch_plan_apply(void) {
+static void give_up(enum wire_patch_outcome why) {
+  if (plan.allocator_patches > 0)
+    set_outcome(why, true);
+  plan.sees_mappings &= plan.count == plan.allocator_patches;
+}
+
+const struct patch_plan *patch_plan_apply(void) {
   patch_plan_make(false);
   plan.is_written = true;
   if (plan.count > 0 && sys_has_other_threads())
-    set_outcome(WIRE_PATCH_THREADS_RAN, true);
+    give_up(WIRE_PATCH_THREADS_RAN);
   else if (!write_patches(true) || !write_patches(false))
-    set_outcome(WIRE_PATCH_NOT_WRITABLE, true);
-  return plan.hello_flags;
+    give_up(WIRE_PATCH_NOT_WRITABLE);
+  return &plan;
 }
 
 bool patch_plan_is_allocators(const void *caller) {

@@ -1,5 +1,5 @@
 // The patches that bring to our hooks the calls which the loader does not bind to them: those of
-// an allocator in the executable or ahead of this library. Safe inside malloc.
+// an allocator or an mmap in the executable or ahead of this library. Safe inside malloc.
 #ifndef ALLOC_HOOKS_PATCH_PLAN_H
 #define ALLOC_HOOKS_PATCH_PLAN_H
 
@@ -17,8 +17,8 @@ struct patch_plan {
 // `came_late`, by dlopen, the plan covers the C library's mappings and threads too.
 const struct patch_plan *patch_plan_make(bool came_late);
 
-// Plans and patches, at start-up. Returns the hello's flags.
-uint32_t patch_plan_apply(void);
+// Plans and patches, at start-up.
+const struct patch_plan *patch_plan_apply(void);
 
 // Whether this return address is in code that maps memory for a patched allocator.
 bool patch_plan_is_allocators(const void *caller);

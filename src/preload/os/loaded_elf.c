@@ -67,7 +67,8 @@ static bool defines(const struct symbol_tables *tables, uint32_t index, const ch
          strcmp(tables->names + symbol->st_name, name) == 0;
 }
 
-static const Elf64_Sym *search_gnu_hash(const struct symbol_tables *tables, const char *name) {
+static const Elf64_Sym *search_gnu_hash(const struct symbol_tables *tables, const char *name,
+                                        const Elf64_Sym *after) {
   uint32_t hash = 5381;
   for (const char *c = name; *c != '\0'; c++)
     hash = hash * 33 + (unsigned char)*c;
@@ -78,7 +79,8 @@ static const Elf64_Sym *search_gnu_hash(const struct symbol_tables *tables, cons
   uint32_t index = bucket_count == 0 ? 0 : buckets[hash % bucket_count];
   for (; index != 0; index++) {
     uint32_t stored = hashes[index - first_symbol]; // the low bit ends the chain
-    if ((stored | 1) == (hash | 1) && defines(tables, index, name))
+    if ((stored | 1) == (hash | 1) && &tables->symbols[index] > after &&
+        defines(tables, index, name))
       return &tables->symbols[index];
     if (stored & 1)
       break;
@@ -87,26 +89,32 @@ static const Elf64_Sym *search_gnu_hash(const struct symbol_tables *tables, cons
 }
 
 static const Elf64_Sym *find_symbol(const struct link_map *module, const char *name,
-                                    bool any_version) {
+                                    bool any_version, const Elf64_Sym *after) {
   struct symbol_tables tables = find_tables(module);
   tables.any_version = any_version;
   if (tables.symbols == NULL || tables.names == NULL)
     return NULL;
+  after = after != NULL ? after : tables.symbols; // the first entry is never a definition
   if (tables.gnu_hash != NULL)
-    return search_gnu_hash(&tables, name);
+    return search_gnu_hash(&tables, name, after);
   // Modules with only the old table are rare enough to scan. Its second word is the symbol count.
   for (uint32_t i = 1; tables.sysv_hash != NULL && i < tables.sysv_hash[1]; i++)
-    if (defines(&tables, i, name))
+    if (&tables.symbols[i] > after && defines(&tables, i, name))
       return &tables.symbols[i];
   return NULL;
 }
 
 const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *name) {
-  return find_symbol(module, name, false);
+  return find_symbol(module, name, false, NULL);
 }
 
 const Elf64_Sym *loaded_elf_any_version(const struct link_map *module, const char *name) {
-  return find_symbol(module, name, true);
+  return find_symbol(module, name, true, NULL);
+}
+
+const Elf64_Sym *loaded_elf_next_version(const struct link_map *module, const char *name,
+                                         const Elf64_Sym *after) {
+  return find_symbol(module, name, true, after);
 }
 
 void *loaded_elf_function(const struct link_map *module, const char *name) {

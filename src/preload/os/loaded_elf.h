@@ -22,6 +22,10 @@ const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *na
 // default.
 const Elf64_Sym *loaded_elf_any_version(const struct link_map *module, const char *name);
 
+// The version that follows `after`, or NULL.
+const Elf64_Sym *loaded_elf_next_version(const struct link_map *module, const char *name,
+                                         const Elf64_Sym *after);
+
 // The address of such a definition, or NULL.
 void *loaded_elf_address(const struct link_map *module, const Elf64_Sym *symbol);
 void *loaded_elf_function(const struct link_map *module, const char *name);

@@ -119,12 +119,13 @@ static void begin_recording(uint32_t hello_flags) {
   recorder_start(&recorder, &settings, &tracker_bits, hello_flags);
 }
 
-void tracker_start(bool reads_settings, uint32_t hello_flags) {
+void tracker_start(bool reads_settings, uint32_t hello_flags, bool sees_mappings) {
   enum phase expected = UNSTARTED;
   if (!atomic_compare_exchange_strong(&phase, &expected, STARTING))
     return;
   if (reads_settings)
     settings_read(&settings);
+  settings.mappings &= sees_mappings;
   bool wanted = settings.socket.sun_path[0] != '\0' && fork_watch_start(&fork_watch);
   if (wanted)
     begin_recording(hello_flags);

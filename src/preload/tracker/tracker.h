@@ -13,8 +13,8 @@ extern INTERNAL THREAD_LOCAL struct sampler tracker_sampler;
 extern INTERNAL struct bitset tracker_bits;
 
 // Reads the settings and connects, or else only passes calls through. Only the first call does
-// anything.
-void tracker_start(bool reads_settings, uint32_t hello_flags);
+// anything. Unless it `sees_mappings`, all of them, it records none.
+void tracker_start(bool reads_settings, uint32_t hello_flags, bool sees_mappings);
 
 // The parts of starting that are not safe inside malloc, for the library's constructor.
 // Returns false if calls are only passed through.
