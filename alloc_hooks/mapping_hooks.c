@@ -57,6 +57,7 @@ PASS_THROUGH static void *remap(__typeof__(mremap) *forward, void *old, size_t o
 }
 
 // `next` holds the functions that the hooks call.
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines functions
 #define DEFINE_HOOKS(linkage, prefix, next)                                                        \
   PASS_THROUGH linkage void *prefix##mmap(void *wanted, size_t size, int access, int flags,        \
                                           int fd, off_t offset) {                                  \
@@ -82,6 +83,7 @@ PASS_THROUGH static void *remap(__typeof__(mremap) *forward, void *old, size_t o
     hooks_start();                                                                                 \
     return remap((next).mremap, old, old_size, size, flags, wanted, CALLER);                       \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 static struct { EACH_MAPPING_HOOK(DECLARE_NEXT) } ahead, in_libc;
 
