@@ -222,5 +222,7 @@ const char *binary_problem(const struct binary *binary) {
     return "could not be opened in time, as a file system is not answering";
   if (!binary_answer_is_final(binary))
     return "has had no answer from debuginfod yet";
-  return resolver_has_file(image->resolver) ? resolver_problem(image->resolver) : image->problem;
+  return image->problem != NULL && !resolver_has_debug_file(image->resolver)
+             ? image->problem
+             : resolver_problem(image->resolver);
 }

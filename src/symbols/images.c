@@ -116,6 +116,7 @@ static bool add_exports(struct opening *opening) {
   status.st_uid = opening->search.host->reader.uid; // the host supplied the contents
   opening->status = &status;
   add_image(opening, fd);
+  opening->image->problem = opening->search.problem;
   opening->status = NULL;
   return true;
 }

@@ -12,7 +12,7 @@ struct image {
   uint64_t hash;
   int fd; // -1 if the file could not be had
   struct stat status;
-  const char *problem; // why not
+  const char *problem; // why not, or why `fd` has only the exports
   struct debug_search search;
   struct resolver *resolver; // the resolving thread's, until the last reference goes
 };

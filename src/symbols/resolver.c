@@ -15,7 +15,7 @@ struct resolver {
   const struct stat *status;
   struct debug_search *search;
   const char *problem; // once set, no more is read
-  bool has_file, is_cut_short, lacked_memory;
+  bool has_debug_file, is_cut_short, lacked_memory;
 
   struct elf_file binary, debug, shared, embedded;
   struct symbol_table symbols;
@@ -50,7 +50,7 @@ static void load(void *context) {
   elf_file_open(source, resolver->fd, false);
   if (!elf_file_has_dwarf(source) && debug_file_open(resolver->search, source, &resolver->debug))
     source = &resolver->debug;
-  resolver->has_file = resolver->fd >= 0 || source->elf != NULL;
+  resolver->has_debug_file = source == &resolver->debug;
   load_symbols(resolver);
   if (elf_file_has_dwarf(source) && elf_file_load_dwarf(source) &&
       debug_file_attach_shared(resolver->search, source, &resolver->shared))
@@ -78,7 +78,7 @@ static bool read_safely(struct resolver *resolver, void (*work)(void *), void *c
 
 struct resolver *resolver_new(int fd, const struct stat *status, struct debug_search *search) {
   struct resolver *resolver = NEW(struct resolver);
-  *resolver = (struct resolver){.fd = fd, .status = status, .search = search, .has_file = fd >= 0};
+  *resolver = (struct resolver){.fd = fd, .status = status, .search = search};
   resolver->names.strings = &resolver->strings;
   read_safely(resolver, load, resolver);
   return resolver;
@@ -139,8 +139,8 @@ size_t resolver_resolve(struct resolver *resolver, uint64_t address,
   return answer->count;
 }
 
-bool resolver_has_file(const struct resolver *resolver) {
-  return resolver->has_file;
+bool resolver_has_debug_file(const struct resolver *resolver) {
+  return resolver->has_debug_file;
 }
 
 const char *resolver_problem(const struct resolver *resolver) {

@@ -12,8 +12,8 @@ struct resolver;
 struct resolver *resolver_new(int fd, const struct stat *status, struct debug_search *search);
 void resolver_free(struct resolver *resolver);
 
-// Whether there was a file to read, either the binary or a debug file.
-bool resolver_has_file(const struct resolver *resolver);
+// Whether a separate debug file was found.
+bool resolver_has_debug_file(const struct resolver *resolver);
 
 // As binary_resolve and binary_problem.
 size_t resolver_resolve(struct resolver *resolver, uint64_t address,

@@ -56,16 +56,20 @@ def test_a_stopped_collector_lets_others_pass_descriptors_and_misses_no_process(
 
 
 @needs_root
-def test_a_library_that_is_loaded_and_deleted_keeps_its_exports_without_root(stage):
+@pytest.mark.parametrize("exported", [True, False])
+def test_a_library_that_is_loaded_and_deleted_keeps_its_exports_without_root(stage, exported):
     shutil.copy(compile_program("plugin_script.c"), stage.folder / "host")
     library = shutil.copy(
-        compile_program("named_plugin.c", "-shared", "-fPIC", "-DNAME=alpha", "-Dstatic="),
+        compile_program("named_plugin.c", "-shared", "-fPIC", "-DNAME=alpha",
+                        *["-Dstatic="] * exported),
         stage.folder / "alpha.so")
     shutil.chown(library, SPARE_USER)
     execute(stage.heapprof, "run", "-o", "out", "--", "./host", "load", "./alpha.so", "shell",
             "rm alpha.so", "sleep-ms", 30, "allocate", 50 << 20, "sleep-ms", 1000,
             cwd=stage.folder, **as_user(SPARE_USER, SPARE_USER))
-    assert Profile(stage.folder / "out" / "exit.pb.gz").total("alpha") == 50 << 20
+    profile = Profile(stage.folder / "out" / "exit.pb.gz")
+    assert profile.total("alpha") == (50 << 20 if exported else 0)
+    assert any("alpha.so was deleted" in warning for warning in profile.warnings) != exported
 
 
 @needs_root
