@@ -24,6 +24,7 @@ struct search {
   struct safe_point_judge judge;
   struct libc_places libc;
   bool found, succeeded;
+  size_t asleep, running; // how often a thread was passed over in each state
 };
 
 static void lend(struct search *search, struct traced_thread *thread) {
@@ -56,6 +57,7 @@ static bool try_thread(struct search *search, pid_t id) {
   else if (safe_point_is_reached(&search->judge, &thread) &&
            seccomp_check_stopped(search->target, &thread))
     lend(search, &thread);
+  ++*(thread_was_asleep(&thread.registers) ? &search->asleep : &search->running);
   release_one(search->target, &thread);
   search->duration = clock_now() - start;
   return !search->found && search->target->problem == NULL && clock_now() < search->deadline;
@@ -105,6 +107,10 @@ bool borrow_a_thread(struct target *target, uint64_t patience, borrowed_work *wo
     }
     usleep((useconds_t)(min_u64(pause, LONGEST_PAUSE) / 1000));
   }
+  if (search.judge.must_be_asleep && search.running > search.asleep)
+    return target_fail(target, "its allocator is linked into the executable, so only a thread that "
+                               "waits is known to be outside it, and none did.\n"
+                               "Try again when it is idle, or start it with `heapprof run`.");
   return target_fail(target,
                      "no thread came to a safe point: each was in the allocator, the loader, a "
                      "signal's handler or a lock, or on a coroutine's stack.\n"

@@ -79,6 +79,18 @@ static bool is_idle(const struct user_regs_struct *registers) {
   return call != SYS_futex || (registers->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
 }
 
+// No allocator makes these calls, so their return is as good as a sleep in them.
+static bool is_back_from_network(const struct user_regs_struct *registers) {
+  static const long calls[] = {SYS_epoll_wait, SYS_epoll_pwait, SYS_poll,     SYS_ppoll,
+                               SYS_select,     SYS_pselect6,    SYS_accept,   SYS_accept4,
+                               SYS_recvfrom,   SYS_recvmsg,     SYS_recvmmsg, SYS_sendto,
+                               SYS_sendmsg};
+  for (size_t i = 0; i < COUNT_OF(calls); i++)
+    if (calls[i] == (long)registers->orig_rax)
+      return true;
+  return false;
+}
+
 // A coroutine's stack or an alternate one may be small, with other data right below it. A thread's
 // own stack has its thread control block (fs_base) at the top.
 static bool has_room_on_own_stack(const struct address_space *space,
@@ -154,7 +166,7 @@ static bool may_be_in_stub(const struct address_space *space, uint64_t pc) {
 bool safe_point_is_reached(const struct safe_point_judge *judge,
                            const struct traced_thread *thread) {
   const struct user_regs_struct *registers = &thread->registers;
-  bool idle = is_idle(registers) || transfer_may_be_cut(thread);
+  bool idle = is_idle(registers) || is_back_from_network(registers) || transfer_may_be_cut(thread);
   bool is_running = !thread_was_asleep(registers) && !may_be_in_stub(judge->space, registers->rip);
   if (judge->unwinder == NULL || thread->stop != THREAD_INTERRUPTED ||
       !(idle || (is_running && !judge->must_be_asleep)) ||
