@@ -60,9 +60,10 @@ static void *end_call(struct watched_call call, void *block, size_t size, const 
   return block;
 }
 
-// For one that is not, the countdown is drawn anew.
+// For one that is not, the countdown is drawn anew. The hooks outlast an attachment, and the next
+// one may not want them.
 static bool is_pooled(size_t size, bool due) {
-  bool pooled = size - 1 < largest_pooled;
+  bool pooled = size - 1 < largest_pooled && interpreter_get() != NULL;
   if (due && !pooled)
     hooks_decide(size);
   return pooled;
@@ -144,7 +145,8 @@ static void raw_free(void *context, void *block) {
 }
 
 static struct {
-  const struct interpreter *python; // whose functions these are
+  const struct interpreter *python;   // whose functions these are
+  _Atomic bool has_met_own_allocator; // and so has wrapped it, if it pools
   const char *(*allocator_name)(void);
   void (*get)(enum domain, struct allocator *), (*set)(enum domain, struct allocator *);
   void (*get_arenas)(struct arena_allocator *), (*set_arenas)(struct arena_allocator *);
@@ -158,6 +160,7 @@ static bool find_api(const struct interpreter *python) {
     api.get_arenas = loaded_elf_function(python->module, "PyObject_GetArenaAllocator");
     api.set_arenas = loaded_elf_function(python->module, "PyObject_SetArenaAllocator");
     api.python = python;
+    api.has_met_own_allocator = false;
     arenas_behind.alloc = NULL;
   }
   return api.allocator_name != NULL && api.get != NULL && api.set != NULL &&
@@ -200,8 +203,12 @@ static void wrap_pools(const char *name) {
 // Only those are wrapped: any others, such as tracemalloc's, may already lead to our hooks.
 static void wrap_allocators(void) {
   const char *name = api.allocator_name();
-  if (name != NULL)
+  if (name != NULL) {
     wrap_pools(name);
+    api.has_met_own_allocator = true;
+  } else if (!api.has_met_own_allocator && api.python->layout->header_extra != 0) {
+    interpreter_note_gap(WIRE_INTERPRETER_NO_OBJECTS); // a free-threaded build asks for no arena
+  }
   struct allocator raw;
   api.get(DOMAIN_RAW, &raw);
   if (name != NULL || raw.free == behind[DOMAIN_RAW].free)
@@ -238,29 +245,32 @@ static void check_hooks(const struct interpreter *python, bool has_started) {
   atomic_flag_clear(&busy);
 }
 
-// The hooks are bypassed if a thread needs arena after arena while its countdown stands still.
+// The hooks are bypassed if a thread needs arena after arena while its countdown stands still, or
+// if other hooks were there first, as tracemalloc's may be before an attach.
 static void watch_for_bypass(void) {
   enum { ARENAS_IN_A_ROW = 4 };
   static THREAD_LOCAL uint32_t last_seen, times_seen;
   uint32_t seen = (uint32_t)(tracker_sampler.countdown ^ tracker_sampler.random);
   times_seen = seen == last_seen ? times_seen + 1 : 0;
   last_seen = seen;
-  if (times_seen == ARENAS_IN_A_ROW)
+  if (times_seen == ARENAS_IN_A_ROW || !api.has_met_own_allocator)
     interpreter_note_gap(WIRE_INTERPRETER_NO_OBJECTS);
 }
 
 // No setting of the interpreter's removes this hook. It is called for the first small object, or
 // with other allocators for the first frame, and again whenever objects pile up.
 static void *arena_alloc(void *context, size_t size) {
-  check_hooks(interpreter_get(), true);
-  if (size >= SMALLEST_ARENA)
+  const struct interpreter *python = interpreter_get();
+  check_hooks(python, true);
+  if (python != NULL && size >= SMALLEST_ARENA)
     watch_for_bypass();
   return arenas_behind.alloc(context, size);
 }
 
+static _Atomic(const struct interpreter *) checked;
+
 // For an interpreter that has just been found, or is starting again.
 static void check_until_initialized(const struct interpreter *python) {
-  static _Atomic(const struct interpreter *) checked;
   bool is_initialized = python->is_initialized();
   if (is_initialized && checked == python)
     return;
@@ -270,6 +280,7 @@ static void check_until_initialized(const struct interpreter *python) {
 
 void python_hooks_install(void) {
   const struct interpreter *python = interpreter_get();
+  checked = NULL; // an earlier attachment may have found other hooks in the way
   if (python != NULL && !python->is_finalizing())
     check_until_initialized(python);
   python_stack_on_sample(check_until_initialized);

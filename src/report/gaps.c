@@ -64,8 +64,9 @@ static char *about_process(const struct gap *gap) {
                        "native frames only. PYTHONMALLOC=malloc shows its small objects.",
                        gap->detail);
   case GAP_PYTHON_OBJECTS:
-    return must_copy_text("has replaced Python's allocator, so some of its small objects are "
-                          "missing, and some that it freed may be shown.");
+    return must_copy_text(
+        "has replaced Python's allocator, as tracemalloc does, so small objects are missing or "
+        "count as mapped memory, and some that it freed may be shown.");
   case GAP_PYTHON_NAMES:
     return must_copy_text("ran more Python functions than can be named. The later ones are "
                           "shown as " UNNAMED_SCRIPT_FRAME ".");
@@ -133,8 +134,8 @@ sentence_list gap_warnings(const struct recording *recording, enum measure shown
                                     cut));
   ARRAY_EACH(module, recording->modules)
     if (*module->problem != '\0')
-      ARRAY_ADD(warnings,
-                must_format("%s %s, so its frames have no names.", module->path, module->problem));
+      ARRAY_ADD(warnings, must_format("%s %s, so names are missing from its frames.", module->path,
+                                      module->problem));
   return warnings;
 }
 

@@ -188,6 +188,25 @@ def test_a_process_that_might_be_harmed_is_left_untouched(stage, state, cause):
     assert host.wait() == 0
 
 
+def start_on_linked_jemalloc(stage, state):
+    program = compile_program("unsafe_to_attach.c", "-l:libjemalloc_pic.a", "-lm")
+    host = stage.start(program, state, **PIPES)
+    assert host.stdout.readline() == "ready\n"
+    return host
+
+
+def test_a_linked_allocator_is_attached_to_in_a_program_that_only_polls(stage):
+    host = start_on_linked_jemalloc(stage, "polling")
+    attach(stage, host.pid, "--for", "100ms")
+    host.stdin.close()
+    assert host.wait() == 0
+
+
+def test_a_linked_allocator_is_the_stated_cause_in_a_program_that_only_computes(stage):
+    host = start_on_linked_jemalloc(stage, "busy")
+    assert "linked into the executable" in attach(stage, host.pid, status=2)
+
+
 @needs_root
 def test_a_user_who_may_not_trace_is_told_what_to_do(stage):
     host = Puppet(stage, [stage.program])
@@ -256,6 +275,42 @@ def test_a_python_service(stage):
     attach(stage, service.pid, "--for", "3s")
     finding = first_finding(stage)
     assert (finding["file"], finding["line"]) == (str(script), 4) and service.poll() is None
+
+
+def start_python(stage, *flags):
+    script = ("import sys\nkept = []\ndef remember():\n"
+              "    kept.append([(n,) for n in range(1000, 100000)])\n"
+              "for line in sys.stdin:\n    exec(line)\n    print('ok', flush=True)\n")
+    service = stage.start("/usr/bin/python3", *flags, "-c", script, **PIPES)
+    assert_at_work(service)
+    return service
+
+
+def profile_python(stage, service, *flags):
+    command = attached(stage, service.pid, "-i", "16k", *flags)
+    print("remember()", end="", file=service.stdin)
+    assert_at_work(service)
+    return detach(stage, command)
+
+
+def test_each_attach_has_its_own_choice_of_python(stage):
+    service = start_python(stage)
+    for choice in "on", "off", "on":
+        profile = profile_python(stage, service, "--python", choice)
+        if choice == "on":
+            assert profile.total("remember") > 6 * MIB
+        else:
+            assert profile.total("remember") == 0 and profile.total() < 2 * MIB
+        assert len(profile.warnings) == 1
+
+
+def test_objects_that_tracemalloc_hides_are_warned_of_until_it_stops(stage):
+    service = start_python(stage, "-X", "tracemalloc")
+    assert "tracemalloc" in " ".join(profile_python(stage, service).warnings)
+    print("import tracemalloc; tracemalloc.stop()", end="", file=service.stdin)
+    assert_at_work(service)
+    profile = profile_python(stage, service)
+    assert profile.total("remember") > 6 * MIB and len(profile.warnings) == 1
 
 
 @pytest.mark.parametrize("runtime", ["node", "java"])

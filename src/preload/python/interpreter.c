@@ -6,7 +6,8 @@
 
 enum { VERSION_3 = 3 << 24, RELEASE_LEVEL = 0xf0, RELEASE_CANDIDATE = 0xc0, FINAL_RELEASE = 0xf0 };
 
-static bool is_sought, is_at_start;
+static _Atomic bool is_sought;
+static bool is_at_start;
 // One that is loaded again gets a new record, since another thread may still be reading the old.
 static _Atomic(struct interpreter *) found;
 static _Atomic uint64_t status;
@@ -14,6 +15,13 @@ static _Atomic uint64_t status;
 void interpreter_seek(bool wanted, bool at_start) {
   is_sought = wanted;
   is_at_start = at_start;
+}
+
+void interpreter_start_afresh(void) {
+  const struct interpreter *python = found;
+  if (python != NULL && loaded_elf_containing((void *)python->code.start) != python->module)
+    found = NULL;
+  status &= ~((uint64_t)WIRE_INTERPRETER_NO_OBJECTS << 32);
 }
 
 // Before 3.11 the version is only to be had from snprintf, so new functions stand in for it.
@@ -80,14 +88,15 @@ void interpreter_consider(const struct loaded_elf *elf) {
 }
 
 void interpreter_forget(const struct link_map *module) {
-  const struct interpreter *python = interpreter_get();
+  const struct interpreter *python = found;
   if (python != NULL && python->module == module)
     atomic_store_explicit(&found, NULL, memory_order_relaxed);
 }
 
 const struct interpreter *interpreter_get(void) {
   // Pairs with the release in interpreter_consider.
-  return atomic_load_explicit(&found, memory_order_acquire);
+  const struct interpreter *python = atomic_load_explicit(&found, memory_order_acquire);
+  return python != NULL && atomic_load_explicit(&is_sought, memory_order_relaxed) ? python : NULL;
 }
 
 static bool is_ours(const struct interpreter *python, uintptr_t state, bool may_be_freed) {
@@ -112,7 +121,8 @@ uintptr_t interpreter_thread_state(const struct interpreter *python, bool is_run
 }
 
 uint64_t interpreter_status(void) {
-  return atomic_load_explicit(&status, memory_order_relaxed);
+  bool wanted = atomic_load_explicit(&is_sought, memory_order_relaxed);
+  return wanted ? atomic_load_explicit(&status, memory_order_relaxed) : 0;
 }
 
 void interpreter_note_gap(enum wire_interpreter_gap gap) {

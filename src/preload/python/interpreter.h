@@ -21,8 +21,12 @@ struct interpreter {
   uintptr_t (*running_thread_state)(void), (*newest_interpreter)(void), (*main_interpreter)(void);
 };
 
-// Nothing is found unless `wanted`. Modules considered while `at_start` are permanent.
+// Nothing is found, and nothing found earlier is given out, unless `wanted`. Modules considered
+// while `at_start` are permanent.
 void interpreter_seek(bool wanted, bool at_start);
+
+// For a new attachment. Nothing has watched the loader since the last one.
+void interpreter_start_afresh(void);
 
 // Call for each module that is new, and for each that is unloaded, under the tracker's lock.
 void interpreter_consider(const struct loaded_elf *elf);

@@ -23,18 +23,11 @@ static enum attach_result open_channel(struct recorder *recorder, const struct s
   return opened ? ATTACH_DONE : ATTACH_CANNOT_CONNECT;
 }
 
-// Nothing watched the loader since the last attachment.
-static void forget_unloaded_interpreter(void) {
-  const struct interpreter *python = interpreter_get();
-  if (python != NULL && loaded_elf_containing((void *)python->code.start) != python->module)
-    interpreter_forget(python->module);
-}
-
 enum attach_result attachment_start(const struct settings *settings, uint32_t hello_flags,
                                     int32_t *far_end) {
   struct settings unconnected = *settings;
   unconnected.socket.sun_path[0] = '\0';
-  forget_unloaded_interpreter();
+  interpreter_start_afresh();
   if (!tracker_enter_afresh(&unconnected, hello_flags))
     return ATTACH_CANNOT_CONNECT;
   enum attach_result result = open_channel(tracker_recorder(), settings, far_end);

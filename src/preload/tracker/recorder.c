@@ -122,6 +122,8 @@ void recorder_start(struct recorder *recorder, const struct settings *settings, 
 void recorder_stop(struct recorder *recorder) {
   channel_close(&recorder->channel);
   mapping_log_remove(recorder, 0, UINTPTR_MAX, UINT64_MAX);
+  for (size_t i = 0; i < MOST_ALLOCATOR_SITES; i++) // the next settings may not see their blocks
+    recorder->mappings.allocator_sites[i] = 0;
   ledger_clear(&recorder->ledger);
   // From here on a module may be unloaded unnoticed.
   recorder->modules.unloads++;
