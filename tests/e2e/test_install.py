@@ -1,6 +1,7 @@
 """make install, make deb, and what they carry. Everything goes into private roots."""
 
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, PROGRAMS, ROOT, Profile, execute, heapprof, wait_until
-from live import NOBODY, as_user, needs_root, sites
+from live import NOBODY, Puppet, as_user, needs_root, sites
 
 UNPRIVILEGED = as_user(NOBODY) if os.geteuid() == 0 else {}
 COMMANDS = ["run", "attach", "collect", "ps", "dump", "top", "report", "diff", "check"]
@@ -62,8 +63,27 @@ def assert_profiles_sqlite(stage, command):
                                 **UNPRIVILEGED).stdout
 
 
+def assert_attaches(stage, command, library):
+    if platform.machine() != "x86_64":
+        return
+    host = Puppet(stage, [stage.program], **UNPRIVILEGED)
+    attach = stage.start(command, "attach", host.pid, "-i", 1, "-o", "attached",
+                         stderr=subprocess.PIPE)
+    assert "attached to" in (line := attach.stderr.readline()), line + attach.stderr.read()
+    assert str(library) in Path(f"/proc/{host.pid}/maps").read_text()
+    host.do("keep a 10 1000")
+    attach.terminate()
+    assert attach.wait() == 0
+    assert sites(Profile(stage.folder / "attached" / "exit.pb.gz")) == [10000, 0, 0]
+    host.finish()
+
+
 def test_an_unprivileged_user_profiles_with_the_installed_command(prefix, stage):
     assert_profiles_sqlite(stage, prefix / "bin" / "heapprof")
+
+
+def test_the_installed_command_attaches(prefix, stage):
+    assert_attaches(stage, prefix / "bin" / "heapprof", prefix / "lib" / "libheapprof.so")
 
 
 def test_an_installed_tree_can_be_moved(prefix, stage):
@@ -106,6 +126,7 @@ def test_the_debs_install_and_purge(shipped, stage):
     assert "heapprof:" in (root / "etc/group").read_text()
     assert (root / "etc/systemd/system/multi-user.target.wants/heapprof.service").is_symlink()
     assert_profiles_sqlite(stage, root / "usr/bin/heapprof")
+    assert_attaches(stage, root / "usr/bin/heapprof", next(root.rglob("libheapprof.so")).resolve())
     execute(*dpkg, "--purge", "heapprof", "libheapprof")
     assert not files_in(root / "usr") and not files_in(root / "etc/systemd")
 
