@@ -21,11 +21,21 @@ bool host_process_user(int process, uid_t *user) {
   return found;
 }
 
+// The link is refused to those who may not trace the process, but its size is shown to all.
+static bool has_memory(int thread) {
+  char target;
+  if (readlinkat(thread, "exe", &target, 1) >= 0)
+    return true;
+  char *sizes = errno == EACCES ? file_text(thread, "statm", 256) : NULL;
+  bool has = sizes != NULL && sizes[0] != '0';
+  free(sizes);
+  return has;
+}
+
 // Once the main thread has exited, only another thread's folder in /proc shows the memory and the
 // files.
 static int folder_of_living_thread(int process) {
-  char target;
-  if (process < 0 || readlinkat(process, "exe", &target, 1) >= 0 || errno != ENOENT)
+  if (process < 0 || has_memory(process))
     return process;
   int tasks = openat(process, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC), found = -1;
   DIR *listing = tasks < 0 ? NULL : fdopendir(tasks);
@@ -34,7 +44,7 @@ static int folder_of_living_thread(int process) {
     snprintf(path, sizeof path, "/proc/%s", entry->d_name);
     // Unlike the folder under task/, this one has map_files. The faccessat rules out a reused id.
     found = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (readlinkat(found, "exe", &target, 1) < 0 || faccessat(tasks, entry->d_name, F_OK, 0) != 0)
+    if (!has_memory(found) || faccessat(tasks, entry->d_name, F_OK, 0) != 0)
       descriptor_close(&found);
   }
   if (listing != NULL)

@@ -1,13 +1,16 @@
 """Each way for RSS to rise gets a finding of its kind, and the parts of RSS add up."""
 
 import functools
+import os
 import re
+import shutil
 import subprocess
 import time
 
 import pytest
 
 from harness import MIB, Profile, compile_program, execute, heapprof, wait_until
+from live import NOBODY, as_user
 from recordings import record, report
 from web import Site
 
@@ -52,6 +55,18 @@ def test_memory_that_no_hook_sees_is_not_put_down_to_the_allocator_for_sure():
     assert (finding["kind"], finding["function"]) == ("allocator", None)
     assert 20 * MIB < finding["bytes_per_second"] < 32 * MIB
     assert "raw system calls" in finding["advice"][0] and "MALLOC_ARENA_MAX" in finding["advice"][1]
+
+
+def test_where_pages_may_not_be_read_the_report_says_so(stage):
+    # The kernel hides the pages of a program that its user may run but not read. This one's main
+    # thread also ends early, which leaves its RSS to be found under another.
+    program = shutil.copy(compile_program("growth_kinds.c"), stage.folder)
+    os.chmod(program, 0o111)
+    execute(stage.heapprof, "run", "-o", "out", "--", program, "forget_mapping", 3,
+            cwd=stage.folder, **(as_user(NOBODY) if os.geteuid() == 0 else {}))
+    finding, = report(stage.folder / "out")["findings"]
+    assert finding["kind"] == "allocator"
+    assert any("may not read this process's pages" in line for line in finding["advice"])
 
 
 @pytest.mark.parametrize("allocator, function", [("glibc", None), ("jemalloc", "thin_out")])
