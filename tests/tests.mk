@@ -1,4 +1,4 @@
-# `make test` runs everything; the other targets here run one tier.
+# `make test` runs every tier but test-cpython; the other targets here run one tier.
 
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
@@ -24,6 +24,13 @@ test-unit: $(CMOCKA_TESTS)
 
 test-e2e: all
 	HEAPPROF_BUILD=$(abspath $(BUILD)) $(PYTEST)
+
+# CPython's own tests, profiled. They take minutes and have deadlines of their own, so `test` leaves
+# them out.
+CPYTHON_TESTS ?= test_threading test_fork1 test_gc test_ctypes test_asyncio
+.PHONY: test-cpython
+test-cpython: all
+	$(BUILD)/heapprof run -f -i 4k -o $(BUILD)/cpython-profile -- $(PYTHON) -m test $(CPYTHON_TESTS)
 
 -include $(wildcard tests/*/*.mk)
 
