@@ -1,4 +1,4 @@
-"""Mappings and threads are followed when the loader does not bind their functions to the library."""
+"""Mappings and threads are followed where the loader binds their functions elsewhere."""
 
 import platform
 import subprocess

@@ -95,8 +95,10 @@ bool thread_await(struct traced_thread *thread, uint64_t deadline) {
 bool thread_await_interrupt(struct traced_thread *thread, uint64_t deadline) {
   if (!thread_await(thread, deadline))
     return false;
-  thread->waits_since =
-      sleep_lasted_until_stop(&thread->sleep, thread->id) ? thread->sleep.since : clock_now();
+  // A call that gives RESTART_SYS has no timeout, and other threads stand still while we look.
+  bool is_timed = (long)thread->registers.rax != -RESTART_SYS &&
+                  sleep_lasted_until_stop(&thread->sleep, thread->id);
+  thread->waits_since = is_timed ? thread->sleep.since : clock_now();
   struct user_regs_struct changed = thread->registers;
   if ((long)changed.rax == -EINTR && thread_timeout_of((long)changed.orig_rax) != TIMEOUT_KEPT &&
       thread->stop != THREAD_JOB_STOPPED) {
