@@ -256,18 +256,20 @@ static void judge_group(struct judge *judge, const struct group *group) {
   batch_list all = {0};
   size_t *starts = must_alloc(group->processes.count + 1, sizeof *starts); // of each one's in `all`
   size_t first = judge->findings->list.count;
-  struct curve rss = {0}, freed = {0};
+  struct curve rss = {0};
+  struct effort effort = {0};
   int64_t interval = 0;
   judge->group = group;
   for (size_t i = 0; i < group->processes.count; i++) {
     const struct recorded_process *process = &processes[group->processes.items[i]];
     rss_add_readings(process, READING_PRIVATE, &group->axis, rss.bytes);
-    rss_add_readings(process, READING_FREED, &group->axis, freed.bytes);
+    rss_add_readings(process, READING_FREED, &group->axis, effort.freed);
+    rss_add_readings(process, READING_CPU_TIME, &group->axis, effort.cpu_time);
     interval = (int64_t)max_u64(interval, process->interval);
     add_leaves(judge, group->processes.items[i], trees, &all);
     starts[i + 1] = all.count;
   }
-  period_init(&judge->period, group->axis, group->observed_from, group->ended, &all, freed.bytes);
+  period_init(&judge->period, group->axis, group->observed_from, group->ended, &all, &effort);
   int last = judge->period.last;
   judge->held = fmax(batches_change(&all, -1, last).bytes, rss.bytes[last]);
   if (group->is_too_young)

@@ -4,9 +4,13 @@
 
 #define SHORTEST_WORK (2 * (int64_t)SECOND)
 
+// The share of a core that timers and housekeeping may take.
+#define IDLE_CPU 0.02
+
 // Running sums of bytes. `kept` and `released` are of the blocks that outlived a tick.
 struct activity {
   double allocated[MAX_POINTS], freed[MAX_POINTS], kept[MAX_POINTS], released[MAX_POINTS];
+  double cores[MAX_POINTS]; // CPU time, in ticks
 };
 
 static void sum_up(struct activity *sums, const batch_list *all) {
@@ -54,7 +58,8 @@ static int start_of_cleanup(const struct activity *sums, int last) {
 }
 
 // The knee after which allocating and freeing both fell to a tenth. A program that has loaded its
-// tables and begins to serve allocates less, but frees more.
+// tables and begins to serve allocates less, but frees more; or, if it has pools, it still
+// computes.
 static int start_of_idling(const struct activity *sums, int first, int last) {
   int knee = first;
   double mean = pace(sums->allocated, first, last);
@@ -65,7 +70,9 @@ static int start_of_idling(const struct activity *sums, int first, int last) {
   int rest = knee + 1 < last ? knee + 1 : knee; // the work may have ended within a tick
   bool idles = pace(sums->allocated, rest, last) < quiet &&
                pace(sums->freed, rest, last) <= fmax(pace(sums->freed, first, knee), quiet) / 10;
-  return idles ? knee : last;
+  bool computes =
+      pace(sums->cores, rest, last) > fmax(pace(sums->cores, first, knee) / 3, IDLE_CPU);
+  return idles && !computes ? knee : last;
 }
 
 // A table that is only loaded frees little on the way, whereas serving requests frees most.
@@ -93,14 +100,16 @@ static void measure_work(struct period *period, const double *freed) {
 }
 
 void period_init(struct period *period, struct axis axis, int64_t observed_from, bool ended,
-                 const batch_list *all, const double *freed) {
+                 const batch_list *all, const struct effort *effort) {
   struct activity sums = {0};
   sum_up(&sums, all);
   *period = (struct period){.axis = axis, .ended = ended};
   period->observed = (int)fmin(axis_point_after(&axis, observed_from), axis.last);
   period->last = ended ? start_of_cleanup(&sums, axis.last) : axis.last;
   period->settled = period->last / 8;
-  add_brief_blocks(&sums, freed, axis.last);
+  add_brief_blocks(&sums, effort->freed, axis.last);
+  for (int point = 0; point <= axis.last; point++)
+    sums.cores[point] = effort->cpu_time[point] / (double)axis.tick;
   period->busy = start_of_idling(&sums, period->settled, period->last);
   period->early_rest = end_of_early_work(&sums, period);
   measure_work(period, sums.freed);

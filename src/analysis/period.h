@@ -19,10 +19,15 @@ struct period {
   double work[MAX_POINTS];
 };
 
-// `all` has every batch of the processes. Timelines omit blocks that die in the tick of their
-// birth, so `freed` gives all the bytes freed up to each point, as far as that is known.
+// Running sums from the readings, or zeros. They show work that no timeline does: that with blocks
+// which die in the tick of their birth, and that which allocates nothing.
+struct effort {
+  double freed[MAX_POINTS], cpu_time[MAX_POINTS];
+};
+
+// `all` has every batch of the processes.
 void period_init(struct period *period, struct axis axis, int64_t observed_from, bool ended,
-                 const batch_list *all, const double *freed);
+                 const batch_list *all, const struct effort *effort);
 
 // The mean rise from one point to the next.
 static inline double pace(const double *values, int from, int to) {

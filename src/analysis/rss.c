@@ -123,6 +123,8 @@ bool rss_is_mostly_unseen(const struct recorded_process *process, uint64_t limit
 static double value_of(const struct rss_reading *reading, enum reading_part part) {
   if (part == READING_HEAP)
     return (double)reading->heap;
+  if (part == READING_CPU_TIME)
+    return (double)reading->cpu_time;
   if (part == READING_FREED)
     return (double)reading->freed;
   double value = (double)reading->anonymous + (double)reading->swapped;

@@ -51,6 +51,7 @@ enum reading_part {
   READING_WITH_SHARED, // and shared memory, which mappings may be
   READING_HEAP,
   READING_FREED,
+  READING_CPU_TIME,
   READING_REMAINDER, // what no part explains of READING_PRIVATE; sampling can make it negative
 };
 

@@ -156,6 +156,7 @@ static void add_reading(const struct survey *survey, struct process *process, ui
   reading.swapped = rss->swapped;
   reading.heap = survey->heap;
   reading.freed = process->freed;
+  reading.cpu_time = survey->cpu_time;
   reading.is_split = is_split;
   reading.parts[PART_BLOCKS] = whole(fmax((double)(survey->heap - is_split * state->untouched), 0));
   reading.parts[PART_OVERHEAD] = whole((double)survey->overhead);

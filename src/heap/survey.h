@@ -32,7 +32,7 @@ struct survey {
   struct rss unchanged; // if the RSS is still this, its pages need no reading; or all zeros
 
   // What the reader found.
-  uint64_t time;
+  uint64_t time, cpu_time;
   struct rss rss;
   uint64_t main_stack; // also given, if known
   int64_t forked;

@@ -74,8 +74,10 @@ static void run(struct job *base) {
   for (struct surveyed_process *each = job->processes; each < job->processes + job->count; each++) {
     uint64_t start = cpu_time();
     int proc = host_process_open(&each->identity);
-    if (proc >= 0)
+    if (proc >= 0) {
+      each->survey.cpu_time = host_process_cpu_time(&each->identity);
       fill_in(proc, &each->survey);
+    }
     descriptor_close(&proc);
     each->cost += cpu_time() - start;
   }

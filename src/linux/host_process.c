@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "src/base/files.h"
@@ -86,6 +87,14 @@ bool host_process_title(const struct host_identity *host, char *title, size_t si
       title[i] = ' ';
   title[length] = '\0';
   return true;
+}
+
+uint64_t host_process_cpu_time(const struct host_identity *host) {
+  clockid_t clock;
+  struct timespec time;
+  if (clock_getcpuclockid(host->pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+    return 0;
+  return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
 
 int host_process_link(int process, const char *name) {

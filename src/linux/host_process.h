@@ -14,6 +14,9 @@ bool host_process_user(int process, uid_t *user);
 // The command line as the process has it now, cut to fit. False if it is gone or shows none.
 bool host_process_title(const struct host_identity *host, char *title, size_t size);
 
+// Of all its threads so far, in nanoseconds; 0 if it has gone.
+uint64_t host_process_cpu_time(const struct host_identity *host);
+
 // An O_PATH descriptor for the target of a link such as "root" or "exe", or -1.
 int host_process_link(int process, const char *name);
 

@@ -57,8 +57,9 @@ struct rss_reading {
   int64_t total;
   int64_t anonymous; // RSS_UNKNOWN in a recording of format 1
   int64_t swapped;
-  int64_t heap;  // the live heap at that moment, with all that was inherited; or RSS_UNKNOWN
-  int64_t freed; // heap bytes so far, also of blocks too brief for a timeline; 0 in format 1
+  int64_t heap;      // the live heap at that moment, with all that was inherited; or RSS_UNKNOWN
+  int64_t freed;     // heap bytes so far, also of blocks too brief for a timeline; 0 in format 1
+  uint64_t cpu_time; // so far; likewise
   int64_t shared;
   int64_t forked; // the part of `anonymous` that is shared with its running parent
   int64_t parts[ANONYMOUS_PART_COUNT];

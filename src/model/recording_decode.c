@@ -111,6 +111,7 @@ static struct rss_reading decode_reading(struct decoder *decoder, const Heapprof
                                 .swapped = rss_of(decoder, in->swapped),
                                 .heap =
                                     within(decoder, in->heap, RSS_UNKNOWN, BYTES_LIMIT, "a size"),
+                                .cpu_time = in->cpu_time,
                                 .freed = within(decoder, in->freed, 0, INT64_MAX, "a size"),
                                 .shared = rss_of(decoder, in->shared),
                                 .forked = rss_of(decoder, in->forked),

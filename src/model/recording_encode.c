@@ -67,6 +67,7 @@ static Heapprof__Reading *encode_reading(struct encoder *encoder, const struct r
   out->swapped = in->swapped;
   out->heap = in->heap;
   out->freed = in->freed;
+  out->cpu_time = in->cpu_time;
   out->shared = in->shared;
   out->forked = in->forked;
   out->is_split = in->is_split;

@@ -88,6 +88,24 @@ TEST(work_with_brief_blocks_is_not_idling) {
   assert_int_equal(rise_then_rest(20, 0.35, 1).answer, ANSWER_BOUNDED);
 }
 
+static enum answer_kind fill_pools_then_use(double cores) {
+  struct simulation simulation, *run = &simulation;
+  simulation_begin(run, 1, 20);
+  keep_steadily(run, simulate_call(run, run->main, "fill"), 0, 0.4);
+  for (uint64_t second = 0; second <= 20; second++) {
+    double cpu = 0.5 * fmin((double)second, 8) + cores * fmax((double)second - 8, 0);
+    process_add_reading(
+        run->recording->processes.items,
+        (struct rss_reading){.time = second * SECOND, .cpu_time = (uint64_t)(cpu * SECOND)});
+  }
+  return judge(run, (struct analysis_options){0}, NULL).answer;
+}
+
+TEST(work_that_allocates_nothing_is_not_idling) {
+  assert_int_equal(fill_pools_then_use(0.4), ANSWER_BOUNDED);
+  assert_int_equal(fill_pools_then_use(0.01), ANSWER_GROWING);
+}
+
 TEST(a_long_rest_does_not_clear_the_work_before_it) {
   assert_int_equal(rise_then_rest(4000, 0.12, 0.12).answer, ANSWER_GROWING);
   assert_int_equal(rise_then_rest(30, 0.12, 0.12).doubt, DOUBT_STOPPED);
@@ -196,6 +214,7 @@ int main(void) {
       cmocka_unit_test(a_life_is_measured_against_the_time_that_is_judged),
       cmocka_unit_test(a_collector_remembers_a_program_that_grew_but_not_its_helpers),
       cmocka_unit_test(a_moment_inside_realloc_is_no_fall),
+      cmocka_unit_test(work_that_allocates_nothing_is_not_idling),
       cmocka_unit_test(the_rates_of_a_crash_loop_do_not_add_up),
       cmocka_unit_test(a_leak_is_dated_from_before_its_code_was_compiled),
   };
