@@ -8,7 +8,7 @@
 
 enum grouping { BY_SITE, BY_FUNCTION, BY_MODULE, BY_THREAD, BY_PROCESS };
 
-// NULL-ended.
+// Ends with NULL.
 extern const char *const grouping_names[];
 
 // All zeros is the default.
@@ -18,9 +18,9 @@ struct analysis_options {
   int32_t pid;       // 0 for all
   uint64_t from, to; // the time to judge; `to` is 0 for the end
   bool at_peak;
-  bool is_live;        // a view of a collector at work, which is unfinished as a matter of course
-  bool judges_running; // and not the processes that have ended
-  bool sums_exits;     // shows AT_EXIT in place of LIVE
+  bool is_live;                      // of a running collector, so that being unfinished is no gap
+  bool judges_running;               // and not the processes that have ended
+  bool sums_exits;                   // shows AT_EXIT in place of LIVE
   struct suppressions *suppressions; // leaves their stacks out of all but the peak
   struct progress *progress;
 };

@@ -37,7 +37,7 @@ bool comparison_sees_rebuild(const struct recording *before, const struct record
   return rebuilt;
 }
 
-// Two looks at the same processes share the samples that lived through both.
+// Two profiles of the same processes share the samples that lived through both.
 static bool is_same_run(const struct analysis *before, const struct analysis *after) {
   const struct recording *a = before->recording, *b = after->recording;
   double start_a = (double)a->wall_time - (double)a->duration;

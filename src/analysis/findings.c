@@ -37,7 +37,7 @@ void findings_clear(struct findings *findings) {
   free(findings->judged_until);
 }
 
-// Takes the suspect.
+// Takes ownership of the suspect.
 static void raise_doubt(struct findings *findings, enum doubt doubt, struct finding suspect) {
   if (doubt > findings->doubt) {
     finding_clear(&findings->suspect);
@@ -48,7 +48,7 @@ static void raise_doubt(struct findings *findings, enum doubt doubt, struct find
   }
 }
 
-// Takes the finding.
+// Takes ownership of the finding.
 static void note_handover(struct findings *findings, struct finding finding, enum trend trend) {
   bool is_largest = trend == GROWS && finding.grown.bytes > findings->handover.grown.bytes;
   finding_clear(is_largest ? &findings->handover : &finding);
@@ -92,7 +92,7 @@ static double fall_of_unknown_blocks(const void *context, const leaf_list *leave
   return fmax(fall, 0);
 }
 
-// That of the row which grew most, since a runtime's heap may be of several.
+// The kind of the row that grew most, since a runtime's heap may have rows of several kinds.
 static enum finding_kind kind_of(const struct finding *finding, const struct row *row) {
   double most = 0;
   ARRAY_EACH(grown, finding->rows) {
@@ -104,7 +104,7 @@ static enum finding_kind kind_of(const struct finding *finding, const struct row
                                          : FINDING_HEAP;
 }
 
-// The pages of large blocks are news only where their sizes have not shown the growth.
+// Growth in the resident pages of large blocks is no second finding, if their sizes show it too.
 static bool is_known(const struct findings *findings, const struct finding *finding) {
   ARRAY_EACH(known, findings->list)
     ARRAY_EACH(theirs, known->rows)
@@ -123,7 +123,7 @@ static bool turns_over(const struct suspect *suspect) {
   return freed >= HINT_SAMPLES;
 }
 
-// Why a rise that is no finding is no all-clear either, if it is not.
+// The doubt that a rise leaves when it is no finding, or DOUBT_NONE.
 static enum doubt doubt_about(const struct judge *judge, const struct suspect *suspect,
                               const struct finding *finding) {
   struct change change = suspect->growth.change;
@@ -221,7 +221,7 @@ static void add_leaves(struct judge *judge, uint32_t process, leaf_list trees[TR
   free(path.calls.items);
 }
 
-// What a leak costs beyond its blocks is no second finding.
+// The allocator's overhead on a leak's blocks is no second finding.
 static void check_remainder(struct judge *judge, const struct recorded_process *process,
                             const batch_list *sampled, size_t first_of_group) {
   struct finding finding;
@@ -239,7 +239,7 @@ static void check_remainder(struct judge *judge, const struct recorded_process *
     finding_clear(&finding);
 }
 
-// Takes the findings from `first` on.
+// Removes the findings from `first` on, and keeps the first that matters as a doubt.
 static void turn_into_doubt(struct judge *judge, size_t first) {
   struct findings *findings = judge->findings;
   for (size_t i = first; i < findings->list.count; i++) {

@@ -50,14 +50,15 @@ static double expected_gain(const struct window *window, int since) {
 
 static bool fades(const struct window *window, struct change whole, struct change last) {
   double within = expected_gain(window, window->from);
-  // A leak that goes on after a much faster warm-up has to prove its own pace.
+  // After a much faster warm-up, a leak counts if it is large and keeps its own pace.
   if (covers_half(window) && is_worth(whole.bytes, whole.variance, AMPLE_SAMPLES) &&
       last.bytes >= 0.75 * within)
     return false;
   return last.bytes < fmax(within, expected_gain(window, window->period->settled)) / 3;
 }
 
-// Before the collector came, even a cache seems only to have gained. What it did since tells.
+// Frees from before the collector came are unknown, so even a cache seems only to have gained.
+// Judge by what it did since.
 static enum trend trend_since_observed(const struct window *window) {
   int observed = window->period->observed;
   if (observed <= window->from)
@@ -219,7 +220,8 @@ static struct growth growth_until(const struct period *period, const struct curv
   return best;
 }
 
-// In work, the age by which nearly all had died that did, each counted by its bytes and its time.
+// The age, in units of work, by which 99% of the freed blocks were freed. Each is weighted by its
+// bytes times its lifetime.
 static double age_of_survivors(const struct period *period, const batch_list *batches, int end) {
   double by_age[MAX_POINTS] = {0}, total = 0, seen = 0;
   ARRAY_EACH(batch, *batches) {
@@ -248,7 +250,8 @@ struct change growth_change(const struct growth *growth, const batch_list *batch
   return change;
 }
 
-// Leaves out the blocks that die young, which a cache or a sawtooth is made of.
+// Tests survivors alone: the blocks that outlived nearly all that were freed. That leaves out a
+// cache or a sawtooth on the same path.
 static struct growth growth_of_survivors(const struct period *period, const struct curve *all,
                                          int end, enum proof proof) {
   double age = age_of_survivors(period, all->batches, end);
@@ -284,7 +287,7 @@ static struct growth growth_of_survivors(const struct period *period, const stru
 static struct growth growth_up_to(const struct period *period, const struct curve *all, int end,
                                   enum proof proof) {
   struct growth growth = growth_until(period, all, end, proof);
-  // Unrelated paths have no common lifetime to outlive.
+  // Survivors need a usual lifetime to compare with, which a mixture of unrelated paths lacks.
   if (growth.trend == GROWS || all->batches == NULL || period->observed > period->settled ||
       proof == PROOF_STRICT)
     return growth;

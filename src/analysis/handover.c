@@ -55,7 +55,7 @@ bool handover_excuses(struct handover *handover, struct change rise) {
   double left = handover->fall.bytes - handover->spent, excess = rise.bytes - left;
   bool exceeds = excess > rise.bytes / 4 &&
                  excess * excess > PROOF_SAMPLES * (rise.variance + handover->fall.variance);
-  // A fall that is far larger than all the rises is some other matter.
+  // A fall that is far larger than all the rises has another cause, and excuses none.
   if (left < rise.bytes / 2 || exceeds || handover->fall.bytes > 4 * handover->all_rises)
     return false;
   handover->spent += rise.bytes;

@@ -53,7 +53,7 @@ static int start_of_cleanup(const struct activity *sums, int last) {
     start = score > best ? point : start;
     best = fmax(best, score);
   }
-  // It began in the middle of a tick, whose work hides that.
+  // The clean-up began within the tick before, where that tick's allocations hide it.
   return start < last && start > 0 ? start - 1 : start;
 }
 

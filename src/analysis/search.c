@@ -89,7 +89,7 @@ static bool is_mostly_bounded(const struct node *node) {
   return balance > 1;
 }
 
-// Tests the paths that may yet be parts of a leak, without those that would drown it.
+// Tests the paths that are not known to be bounded, since the others' noise would hide a leak.
 static bool test_open(struct search *search, const struct node *node) {
   if (is_mostly_bounded(node))
     return false;
@@ -167,7 +167,8 @@ static void find_paths(struct search *search, const struct node *node) {
     search->found.items[search->found.count - 1].node = *node;
 }
 
-// Goes the same way again, so it meets the suspects of `paths` in their order, and moves them back.
+// Merges the suspects that are parts of one leak. It walks the tree in the order of find_paths, so
+// it meets those of `paths` in turn, and moves each to `search->found`.
 static void join_paths(struct search *search, const struct node *node, suspect_list *paths) {
   size_t first = search->found.count, growing = 0, healthy = 0;
   for (struct node child = {0}; node_next_child(node, &child);) {

@@ -23,7 +23,7 @@ static bool is_in_word(char letter) {
   return isalnum((unsigned char)letter) || letter == '_' || letter == ':';
 }
 
-// The start of the word of `one` at which the two part, or 0 if they are equal.
+// The start of the word of `one` at which the two differ, or 0 if they are equal.
 static size_t parting(const struct instance *one, const struct instance *other) {
   const char *ours = one->templated, *theirs = other->templated;
   size_t at = 0;
@@ -46,7 +46,7 @@ static void print_word(FILE *out, const char *text) {
           text + start);
 }
 
-// A sorted group parts earliest at its two ends, and each member latest from a neighbour.
+// Sorted names differ earliest between the first and the last, and latest between neighbours.
 static char *tag_of(const struct instance *each, const struct instance *first,
                     const struct instance *last) {
   size_t earliest = parting(first, last);

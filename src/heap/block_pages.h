@@ -10,13 +10,13 @@
 enum { SMALLEST_LARGE_BLOCK = 16 << 10 };
 
 struct large_block {
-  uint64_t address; // its sample's
+  uint64_t address; // as in its sample
   struct pages_seen pages;
 };
 
 // How full the slab of a sample was when jemalloc was last asked.
 struct slab_fill {
-  uint64_t address; // its sample's
+  uint64_t address; // as in its sample
   uint32_t used, regions;
 };
 

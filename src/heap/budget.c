@@ -98,7 +98,7 @@ static void redirect(struct process *process, struct site *other, const struct m
       site_set_id(process, id, other);
 }
 
-// Folds enough of the smallest sites that about `target` is left, were they all of one cost.
+// Folds enough of the smallest sites that about `target` is left, assuming that all cost the same.
 static void fold_sites(struct process *process, size_t target, bool live_ones_too) {
   if (process->rows.memory <= target)
     return;
@@ -127,7 +127,7 @@ static void fold_sites(struct process *process, size_t target, bool live_ones_to
   rows_sweep(process);
 }
 
-// Steps 2 and 3.
+// Steps 2 and 3 of the list in budget.h.
 static void fold_history(struct process *process, size_t target) {
   fold_sites(process, target, false);
   if (process->rows.memory > target + target / 16 &&
@@ -136,7 +136,7 @@ static void fold_history(struct process *process, size_t target) {
     ARRAY_EACH(site, process->rows.sites)
       ROW_EACH(row, *site)
     cohorts += row->row.timeline == NULL ? 0 : row->row.timeline->count;
-    // Longer ticks cost the findings their sharpness, so only where that saves much.
+    // Longer ticks make findings less exact, so use them only where they save much.
     process->rows.extra_levels += cohorts * sizeof(struct cohort) > process->rows.memory / 2;
     coarsen_timelines(process);
   }

@@ -13,7 +13,7 @@
 // For the rows of all running processes. What is live may take more.
 #define HISTORY_BUDGET ((size_t)64 << 20)
 
-// The heap must have no pins for any of these.
+// None of these may be called while a copy is under way (`heap->pins`).
 void budget_check_heap(struct heap *heap);
 void budget_check_process(struct process *process);
 

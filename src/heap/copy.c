@@ -237,7 +237,7 @@ static size_t copy_sites(struct heap_copy *copy, struct process *process, size_t
   size_t first = copy->next_site, count = process->rows.sites.count - first;
   if (first == 0)
     copy->process = copy_process(copy, process);
-  // Samples and their rows must be of one moment.
+  // Samples and their rows must agree, so such a process is copied in one slice.
   if (first == 0 && (copy->filter.older_than != 0 || process->generated_code != NULL))
     copy_samples(copy, process, &remainders);
   else

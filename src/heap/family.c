@@ -4,7 +4,7 @@
 
 struct member {
   struct process *process;
-  uint64_t newest_block; // neither it nor a member before it holds one allocated later
+  uint64_t newest_block; // no member up to this one holds a block allocated later
 };
 
 struct member_list {

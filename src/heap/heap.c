@@ -74,7 +74,7 @@ static void set_start(struct process *process) {
   process->recorded.observed_from = is_seen_from_start ? 0 : now - start;
 }
 
-// A host's clock is not trusted to be ours.
+// A host could send any time, so one in the future is cut to the present.
 uint64_t process_elapsed(struct process *process, uint64_t time) {
   uint64_t start = process->heap->start_time + (uint64_t)process->recorded.start;
   uint64_t span = time - min_u64(start, time);

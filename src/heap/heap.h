@@ -38,7 +38,7 @@ struct heap {
   const char *refusal;
   ARRAY(struct unprofiled_process) unprofiled;
 
-  // Not the heap's to use: they are here for whoever fills it or copies it.
+  // The heap itself does not use these; src/ingest and src/outputs do.
   struct binary_store *binaries;
   struct retired_processes *retired;
 };

@@ -14,8 +14,8 @@ static void change_owned(struct process *process, const struct sample *sample,
     row->amounts[AT_EXIT] = amount_plus(row->amounts[AT_EXIT], change);
 }
 
-// An inherited block enters its new owner's timeline now, which is when that process came to pay
-// for it. Its sample does not keep that time, so the oldest such bytes are the ones to leave.
+// An inherited block enters a timeline when that process becomes its owner. The sample does not
+// keep that time, so disown takes the oldest inherited bytes out of the timeline.
 static void own(struct process *process, struct sample *sample, struct amount weight, uint64_t now,
                 bool restored) {
   struct live_row *row = sample->row;
@@ -55,7 +55,7 @@ static void pass_on(struct process *process, const struct sample *sample, unsign
   own(heir.process, heir.sample, process_weigh(heir.process, heir.sample), process->clock, false);
 }
 
-// For a restored sample. Returns whether it falls to this process to own it.
+// For a restored sample. Returns whether this process becomes its owner.
 static bool meet_relatives(struct process *process, struct sample *sample) {
   bool inherited = sample->row->row.inherited;
   struct holder twin =
@@ -108,7 +108,7 @@ void ownership_add(struct process *process, struct site *site, enum row_kind kin
 
   bool inherited = process->forked && record->time < process->identity.start_time;
   struct live_row *row = row_get(process, site, kind, record->size, inherited);
-  // Not from the address or the time, so that a seeded run gives the same figures again.
+  // Not derived from the address or the time, so that a seeded run gives the same figures again.
   uint64_t dither = hash_mix(process->heap->events) >> (64 - DITHER_BITS);
   *sample = (struct sample){record->address, record->time, record->size, dither, 0, NULL};
   sample->row = row;

@@ -19,7 +19,7 @@ void ownership_add(struct process *process, struct site *site, enum row_kind kin
                    const struct wire_alloc *record, bool restored);
 void ownership_remove(struct process *process, uint64_t address);
 
-// Samples that are not restored between these two were freed while nobody was listening.
+// Samples that are not restored between these two were freed while no collector was reading.
 void ownership_begin_replay(struct process *process);
 void ownership_end_replay(struct process *process);
 

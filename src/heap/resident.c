@@ -53,7 +53,7 @@ static struct row_sum *sum_for(struct process *process, struct live_row *row) {
   return sum;
 }
 
-// With `is_backdated`, its pages were there before anyone looked, and are no rise.
+// With `is_backdated`, its pages were resident before the first reading, and are no rise.
 static void add_piece(struct process *process, struct live_row *row, struct piece piece,
                       bool is_backdated) {
   struct pages_seen *pages = piece.pages;
@@ -100,7 +100,7 @@ static bool has_resident_row(const struct site *site) {
   return false;
 }
 
-// A block's size tells all, unless its site has been seen to leave pages untouched.
+// A block counts as wholly resident, unless its site has been seen to leave pages untouched.
 static void add_large_blocks(struct process *process) {
   struct map new_sites = {0};
   struct large_block *block;
@@ -168,7 +168,7 @@ static void move_timeline(const struct update *update, struct row_sum *sum, doub
   int64_t kept = whole(fmin(sum->parts.kept + carried, (double)sum->in_timeline));
   void (*take)(struct timeline **, uint64_t, int64_t) =
       row->row.block_size > 0 ? timeline_remove_oldest : timeline_remove_youngest;
-  // What came is spread over the time between, but only as far as it is a rise.
+  // A net rise is spread over the time between the two readings.
   int64_t rise = now > sum->in_timeline ? now - sum->in_timeline : 0;
   CHANGE_TIMELINE(update->process, row,
                   take(&row->row.timeline, update->time, sum->in_timeline - kept));

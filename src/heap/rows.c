@@ -8,7 +8,7 @@
 // Without a limit, a site that grows a buffer would add rows for as long as it ran.
 enum { EXACT_SIZES_PER_SITE = 4 };
 
-// And so would threads whose names never repeat.
+// Threads whose names never repeat would add rows without end too.
 enum { EXACT_THREAD_NAMES = 128, MOST_THREAD_NAMES = 256 };
 
 // With the allocator's header, and a site's share of the map and the arrays.

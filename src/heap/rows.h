@@ -24,7 +24,7 @@ struct site {
   const char *thread;
   struct live_row *rows;
   uint32_t ids;       // how many of the stream's stack ids mean it
-  uint16_t new_calls; // that it added to the tree, and so pays for
+  uint16_t new_calls; // that it added to the tree, which count towards its memory
   uint8_t cut, entry;
 };
 

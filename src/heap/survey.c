@@ -101,7 +101,7 @@ static struct pages_seen *pages_of(struct process *process, const struct surveye
   return is_same ? &mapping->pages : NULL;
 }
 
-// Whether realloc or mremap may have taken much of the memory to where nobody looked for it.
+// Whether realloc or mremap may have moved much of the memory out of the ranges that were read.
 static bool missed_much(const struct survey *survey, struct process *process) {
   double missed = 0;
   ARRAY_EACH(range, survey->ranges) {
