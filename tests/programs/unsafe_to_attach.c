@@ -2,11 +2,11 @@
 // usage: unsafe_to_attach seccomp|handler|busy|polling
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <poll.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,9 +17,12 @@ static void wait_for_input(__attribute__((unused)) int signal) {
 }
 
 static int spin(int polls) {
-  if (write(STDOUT_FILENO, "ready\n", 6) != 6)
+  struct epoll_event event = {.events = EPOLLIN};
+  int set = epoll_create1(0);
+  if (epoll_ctl(set, EPOLL_CTL_ADD, STDIN_FILENO, &event) != 0 ||
+      write(STDOUT_FILENO, "ready\n", 6) != 6)
     return 1;
-  for (void *volatile block; !polls || poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0) == 0;)
+  for (void *volatile block; !polls || epoll_wait(set, &event, 1, 0) == 0;)
     free(block = malloc(100));
   return 0;
 }
