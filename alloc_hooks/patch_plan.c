@@ -178,23 +178,28 @@ static bool add_system_hooks(void) {
 }
 
 // tcmalloc defines these, and makes the system calls itself. A module that can look for the next
-// definition is taken for a wrapper, which calls ours.
-static void divert_if_ahead(const char *name) {
+// definition is taken for a wrapper, which calls ours. Any other is not patched: gcc lets the
+// callers of a simple function keep values in registers that our hooks would change.
+// Returns whether the calls will be seen.
+static bool divert_if_ahead(const char *name) {
   const struct link_map *module = loaded_elf_first();
   while (module != loaded_elf_self() && loaded_elf_symbol(module, name) == NULL)
     module = module->l_next;
+  if (module == loaded_elf_self())
+    return true;
   bool is_tcmalloc = loaded_elf_symbol(module, "tc_malloc") != NULL ||
                      (module == search.module && search.kind == WIRE_ALLOCATOR_TCMALLOC);
-  bool may_wrap = loaded_elf_import(module, "dlsym") || loaded_elf_import(module, "dlvsym");
   struct side_hook side = mapping_hook_for(MAPPER_AHEAD, name);
-  if (module != loaded_elf_self() && (is_tcmalloc || !may_wrap))
+  if (is_tcmalloc)
     divert(&diversions, module, name, side.hook, side.original);
+  return is_tcmalloc || loaded_elf_import(module, "dlsym") || loaded_elf_import(module, "dlvsym");
 }
 
 static bool add_mappers_ahead(void) {
-#define DIVERT_IF_AHEAD(name) divert_if_ahead(#name);
+  bool all_seen = true;
+#define DIVERT_IF_AHEAD(name) all_seen &= divert_if_ahead(#name);
   EACH_MAPPING_HOOK(DIVERT_IF_AHEAD)
-  return add_diversions(&diversions);
+  return all_seen && add_diversions(&diversions);
 }
 
 static bool is_seen(enum wire_patch_outcome outcome) {

@@ -48,6 +48,13 @@ def test_tcmalloc_ahead_of_the_library(stage):
                     preload=f"libtcmalloc.so.4 {stage.library}")
 
 
+def test_a_simple_mmap_in_the_executable_keeps_its_callers_registers(stage):
+    Site(stage)
+    host = stage.start(compile_program("own_mmap.c"), **PIPES,
+                       env={"LD_PRELOAD": stage.library, "HEAPPROF_SOCKET": stage.socket})
+    assert host.stdout.read() == "50\n"
+
+
 @pytest.mark.parametrize("behind", ["", "libtcmalloc.so.4"])
 def test_a_deeply_bound_plugin(stage, behind):
     plugin = compile_program("mapping_plugin.c", "-DPLUGIN", "-shared", "-fPIC")
