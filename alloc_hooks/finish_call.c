@@ -26,9 +26,25 @@ struct call {
   long number, return_address;
 };
 
-static long make(const struct call *call) {
-  return arch_syscall(call->number, call->fd, call->b, call->c, call->d, call->e, call->f);
+struct outcome {
+  long count;
+  bool was_cut; // by another stop. Any other short count ends the call, as it would have.
+};
+
+// The kernel leaves an address in rcx, and the tracer replaces that by 0.
+static struct outcome make(const struct call *call) {
+  register long r10 __asm__("r10") = call->d;
+  register long r8 __asm__("r8") = call->e;
+  register long r9 __asm__("r9") = call->f;
+  long result = call->number, mark;
+  __asm__ volatile("syscall"
+                   : "+a"(result), "=&c"(mark)
+                   : "D"(call->fd), "S"(call->b), "d"(call->c), "r"(r10), "r"(r8), "r"(r9)
+                   : "r11", "memory");
+  return (struct outcome){result > 0 ? result : 0, result > 0 && mark == 0};
 }
+
+#define MAKE(call_number, ...) make(&(struct call){__VA_ARGS__, .number = (call_number)})
 
 static bool get_option(long fd, int name, void *value, socklen_t size) {
   return arch_syscall(SYS_getsockopt, fd, SOL_SOCKET, name, (long)value, (long)&size, 0) == 0;
@@ -45,32 +61,49 @@ static bool receives(long number) {
          number == SYS_accept || number == SYS_accept4;
 }
 
-// Waits until the socket is ready, for what is left of its timeout. Returns a positive number if
-// the call can go on, 0 if the time is up, or -EINTR after a signal's handler.
-static long await_socket(const struct call *call, uint64_t waited) {
+// Waits until the socket is ready, for what is left of its timeout. Returns poll's events, 0 if the
+// time is up, or -EINTR after a signal's handler. If it has no timeout, it counts as ready, unless
+// the wait may be `endless`.
+static long await_socket(const struct call *call, uint64_t waited, bool endless) {
   bool in = receives(call->number);
+  struct pollfd socket = {.fd = (int)call->fd, .events = in ? POLLIN : POLLOUT};
   struct timeval limit = {0};
-  if (!get_option(call->fd, in ? SO_RCVTIMEO : SO_SNDTIMEO, &limit, sizeof limit) ||
-      (limit.tv_sec == 0 && limit.tv_usec == 0) || limit.tv_sec > INT32_MAX)
-    return 1;
+  bool is_timed = get_option(call->fd, in ? SO_RCVTIMEO : SO_SNDTIMEO, &limit, sizeof limit) &&
+                  (limit.tv_sec != 0 || limit.tv_usec != 0) && limit.tv_sec <= INT32_MAX;
+  if (!is_timed && !endless)
+    return socket.events;
   uint64_t whole = (uint64_t)limit.tv_sec * SECOND + (uint64_t)limit.tv_usec * 1000;
   uint64_t left = whole - min_u64(waited, whole);
   struct timespec time = {(time_t)(left / SECOND), (long)(left % SECOND)};
-  struct pollfd socket = {.fd = (int)call->fd, .events = in ? POLLIN : POLLOUT};
-  long ready = arch_syscall(SYS_ppoll, (long)&socket, 1, (long)&time, 0, 0, 0);
-  return ready == 0 || ready == -EINTR ? ready : 1;
+  long ready = arch_syscall(SYS_ppoll, (long)&socket, 1, is_timed ? (long)&time : 0, 0, 0, 0);
+  return ready == 0 || ready == -EINTR ? ready : ready == 1 ? socket.revents : socket.events;
+}
+
+// On the network, a call that has done a part leaves an error for the next call. A new one would
+// take it, so the wait is in ppoll. That could miss the shutdown of a local socket, and bytes below
+// SO_RCVLOWAT. POLLERR on an open stream is only news in its error queue.
+static bool may_go_on(const struct call *call, uint64_t waited) {
+  if (call->number == SYS_getrandom)
+    return true;
+  long domain = int_option(call->fd, SO_DOMAIN);
+  bool keeps_errors = (domain == AF_INET || domain == AF_INET6) &&
+                      (!receives(call->number) || int_option(call->fd, SO_RCVLOWAT) == 1);
+  long events = await_socket(call, waited, keeps_errors);
+  long failure = call->number == SYS_recvmmsg ? POLLERR : POLLERR | POLLHUP;
+  return events > 0 && !(keeps_errors && (events & failure) == failure);
 }
 
 // The room for ancillary data is unknown, since the kernel has replaced it by the size used. So
 // bytes that come with some are left for the program's next call.
-static long receive_plain_bytes(long fd, struct iovec *part, long flags) {
+static struct outcome receive_plain_bytes(long fd, struct iovec *part, long flags) {
   struct msghdr message = {.msg_iov = part, .msg_iovlen = 1};
   flags &= ~MSG_WAITALL;
   long size = arch_syscall(SYS_recvmsg, fd, (long)&message, flags | MSG_PEEK, 0, 0, 0);
   if (size <= 0 || (message.msg_flags & MSG_CTRUNC))
-    return 0;
+    return (struct outcome){0};
   part->iov_len = (size_t)size;
-  return arch_syscall(SYS_recvmsg, fd, (long)&message, flags, 0, 0, 0);
+  long count = MAKE(SYS_recvmsg, fd, (long)&message, flags).count;
+  return (struct outcome){count, count > 0};
 }
 
 // A stream that had taken a part raises no SIGPIPE, and is connected already.
@@ -78,46 +111,45 @@ static long flags_for_rest(long flags) {
   return (flags | MSG_NOSIGNAL) & ~MSG_FASTOPEN;
 }
 
-static long move_part(const struct call *call, struct iovec part) {
+static struct outcome move_part(const struct call *call, struct iovec part) {
   struct mmsghdr one = {.msg_hdr = {.msg_iov = &part, .msg_iovlen = 1}};
   long fd = call->fd, data = (long)part.iov_base, size = (long)part.iov_len, number = call->number;
   switch (number) {
   case SYS_sendto:
-    return arch_syscall(number, fd, data, size, flags_for_rest(call->d), 0, 0);
+    return MAKE(number, fd, data, size, flags_for_rest(call->d));
   case SYS_recvfrom:
-    return arch_syscall(number, fd, data, size, call->d, 0, 0);
+    return MAKE(number, fd, data, size, call->d);
   case SYS_sendmsg:
-    return arch_syscall(number, fd, (long)&one.msg_hdr, flags_for_rest(call->c), 0, 0, 0);
-  case SYS_sendmmsg:
-    return arch_syscall(number, fd, (long)&one, 1, flags_for_rest(call->d), 0, 0) == 1 ? one.msg_len
-                                                                                       : 0;
+    return MAKE(number, fd, (long)&one.msg_hdr, flags_for_rest(call->c));
+  case SYS_sendmmsg: {
+    bool was_cut = MAKE(number, fd, (long)&one, 1, flags_for_rest(call->d)).was_cut;
+    return (struct outcome){one.msg_len, was_cut};
+  }
   case SYS_recvmsg:
     return ((struct msghdr *)call->b)->msg_control != NULL
                ? receive_plain_bytes(fd, &part, call->c)
-               : arch_syscall(number, fd, (long)&one.msg_hdr, call->c, 0, 0, 0);
+               : MAKE(number, fd, (long)&one.msg_hdr, call->c);
   case SYS_getrandom:
-    return arch_syscall(number, data, size, call->c, 0, 0, 0);
+    return MAKE(number, data, size, call->c);
   case SYS_readv:
   case SYS_writev:
   case SYS_pwritev2:
-    return arch_syscall(number, fd, (long)&part, 1, call->d, call->e, call->f);
+    return MAKE(number, fd, (long)&part, 1, call->d, call->e, call->f);
   default:
-    return arch_syscall(number, fd, data, size, 0, 0, 0);
+    return MAKE(number, fd, data, size);
   }
 }
 
-// Goes on from `done` bytes into `parts`. An error is left for the program's next call to find.
+// Goes on from `done` bytes into `parts`.
 static long move_parts(const struct call *call, const struct iovec *parts, size_t count,
                        long done) {
   long start = 0;
   for (const struct iovec *part = parts; part < parts + count; start += (long)part++->iov_len) {
     long end = (long)min_u64((uint64_t)start + part->iov_len, LARGEST_TRANSFER);
-    while (done < end) {
-      long moved =
-          move_part(call, (struct iovec){(char *)part->iov_base + done - start, end - done});
-      if (moved <= 0)
+    for (struct outcome last = {.was_cut = true}; done < end; done += last.count) {
+      if (!last.was_cut || !may_go_on(call, 0))
         return done;
-      done += moved;
+      last = move_part(call, (struct iovec){(char *)part->iov_base + done - start, end - done});
     }
   }
   return done;
@@ -137,8 +169,9 @@ static size_t size_of(const struct msghdr *message) {
 // The kernel advances the offsets, so only `*size`, which is an argument of `rest`, changes.
 static long copy_rest(const struct call *rest, long *size, long done) {
   long whole = (long)min_u64((uint64_t)*size, LARGEST_TRANSFER);
-  for (long moved; (*size = whole - done) > 0 && (moved = make(rest)) > 0;)
-    done += moved;
+  for (struct outcome last = {.was_cut = true}; last.was_cut && (*size = whole - done) > 0;
+       done += last.count)
+    last = make(rest);
   return done;
 }
 
@@ -146,13 +179,13 @@ static long copy_rest(const struct call *rest, long *size, long done) {
 static long send_messages(const struct call *call, long done) {
   struct mmsghdr *messages = (void *)call->b;
   long count = (long)min_u64((unsigned)call->c, UIO_MAXIOV);
-  for (long sent = 1; sent > 0; done += sent > 0 ? sent : 0) {
+  for (struct outcome sent = {.was_cut = true}; sent.was_cut; done += sent.count) {
     struct mmsghdr *last = &messages[done - 1];
     last->msg_len =
         move_parts(call, last->msg_hdr.msg_iov, last->msg_hdr.msg_iovlen, last->msg_len);
-    if (done == count || last->msg_len < size_of(&last->msg_hdr))
+    if (done == count || last->msg_len < size_of(&last->msg_hdr) || !may_go_on(call, 0))
       break;
-    sent = arch_syscall(SYS_sendmmsg, call->fd, (long)&messages[done], count - done, call->d, 0, 0);
+    sent = MAKE(SYS_sendmmsg, call->fd, (long)&messages[done], count - done, call->d);
   }
   return done;
 }
@@ -168,11 +201,11 @@ static bool may_receive_more(const struct call *call) {
 
 static long receive_messages(const struct call *call, long done, uint64_t waited) {
   struct call rest = *call;
-  for (; may_receive_more(call) && await_socket(call, waited) > 0; waited = 0) {
+  for (; may_receive_more(call) && may_go_on(call, waited); waited = 0) {
     rest.b = (long)((struct mmsghdr *)call->b + done);
     rest.c = (unsigned)call->c - done;
-    long received = make(&rest);
-    if (received <= 0 || (done += received) == (unsigned)call->c)
+    struct outcome received = make(&rest);
+    if ((done += received.count) == (unsigned)call->c || !received.was_cut)
       break;
   }
   return done;
@@ -181,7 +214,7 @@ static long receive_messages(const struct call *call, long done, uint64_t waited
 // The arguments are the context, the least and the most events, and the room for them.
 static long get_events(const struct call *call, long done) {
   struct call rest = *call;
-  for (long got = 1; got > 0 && done<call->b; done += got> 0 ? got : 0) {
+  for (struct outcome got = {.was_cut = true}; got.was_cut && done < call->b; done += got.count) {
     rest.b = call->b - done;
     rest.c = call->c - done;
     rest.d = (long)((struct io_event *)call->d + done);
@@ -220,8 +253,7 @@ static long finish_on_descriptor(struct call *call, long done, uint64_t waited) 
   // Datagrams move whole. A receive also ends at the bytes that came with descriptors.
   bool is_receive = call->number == SYS_recvfrom || call->number == SYS_recvmsg;
   if (is_whole(call, done) || (is_receive && int_option(call->fd, SO_TYPE) != SOCK_STREAM) ||
-      (call->number == SYS_recvmsg && message->msg_controllen != 0) ||
-      await_socket(call, waited) <= 0)
+      (call->number == SYS_recvmsg && message->msg_controllen != 0) || !may_go_on(call, waited))
     return done;
   if (is_receive && ((call->number == SYS_recvmsg ? call->c : call->d) & MSG_PEEK))
     return peek_again(call, done);
@@ -243,7 +275,7 @@ static long finish_on_descriptor(struct call *call, long done, uint64_t waited) 
 }
 
 static long finish_wait(struct call *call, uint64_t waited) {
-  long ready = await_socket(call, waited);
+  long ready = await_socket(call, waited, false);
   if (ready == 0)
     return call->number == SYS_connect ? -EINPROGRESS : -EAGAIN;
   return ready < 0 ? ready : start_again(call);

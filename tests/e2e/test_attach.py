@@ -89,7 +89,7 @@ def start_blocked(stage, *arguments, **options):
 
 
 @pytest.mark.parametrize("calls", [
-    "transfers", "transfers by_sendfile", "transfers by_read_in_time", "random",
+    "transfers", "transfers by_sendfile", "transfers by_read_in_time", "random", "slow",
     pytest.param("filtered", marks=needs_root)])
 def test_no_call_is_cut_short(stage, calls):
     host = start_blocked(stage, *calls.split())

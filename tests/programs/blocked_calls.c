@@ -3,6 +3,7 @@
 //
 // usage: blocked_calls transfers [NAME]   the calls can end once a line has been read
 //        blocked_calls filtered           the same, under a harmless seccomp filter
+//        blocked_calls slow               one long write, which is read slowly until then
 //        blocked_calls random             reads random bytes until then
 //        blocked_calls timeouts SECONDS   logs each call's name and how long it took
 #include <errno.h>
@@ -29,7 +30,7 @@
 #undef BLOCK_SIZE // the kernel's, where host.h has its own
 #include "tests/hosts/filter.h"
 
-enum { MUCH = 1 << 20, HALF = MUCH / 2, MOST_CALLS = 16, OVER_TCP = -1 };
+enum { MUCH = 1 << 20, HALF = MUCH / 2, MOST_CALLS = 32, OVER_TCP = -1 };
 
 struct call {
   const char *name;
@@ -222,6 +223,53 @@ CALL(by_read_in_time) {
   CHECK(read(near, (char[8]){0}, 8) == 4);
 }
 
+static void reset(int far) {
+  CHECK(setsockopt(far, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)) == 0);
+  CHECK(close(far) == 0);
+}
+
+// Had the first call taken the error, the second would raise SIGPIPE.
+CALL(by_write_until_reset) {
+  CHECK(setsockopt(near, SOL_SOCKET, SO_SNDBUF, &(int){4096}, sizeof(int)) == 0);
+  CHECK(write(near, bytes, MUCH) > 0);
+  CHECK(write(near, bytes, MUCH) == -1 && errno == ECONNRESET);
+}
+
+// Here it would report an orderly end.
+CALL(by_recv_until_reset) {
+  send_start(far);
+  CHECK(recv(near, (char[8]){0}, 8, MSG_WAITALL) == 4);
+  CHECK(recv(near, (char[8]){0}, 8, MSG_WAITALL) == -1 && errno == ECONNRESET);
+}
+
+static void take_half_and_close(int far) {
+  static char got[HALF];
+  CHECK(recv(far, got, HALF, MSG_WAITALL) == HALF && close(far) == 0);
+}
+
+CALL(by_write_until_close) {
+  CHECK(write(near, bytes, MUCH) >= HALF);
+}
+
+static pid_t signalled;
+static bool is_asleep(pid_t thread);
+
+static void do_nothing(__attribute__((unused)) int number) {}
+
+static void take_half_and_signal(int far) {
+  static char got[HALF];
+  CHECK(recv(far, got, HALF, MSG_WAITALL) == HALF);
+  while (!is_asleep(signalled))
+    usleep(1000);
+  CHECK(syscall(SYS_tgkill, getpid(), signalled, SIGUSR1) == 0);
+}
+
+CALL(by_write_until_signal) {
+  signalled = (pid_t)syscall(SYS_gettid);
+  CHECK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = do_nothing}, NULL) == 0);
+  CHECK(write(near, bytes, MUCH) >= HALF);
+}
+
 #define ROW(name, ...)                                                                             \
   { #name, name, __VA_ARGS__ }
 static struct call transfers[MOST_CALLS] = {
@@ -240,6 +288,10 @@ static struct call transfers[MOST_CALLS] = {
     ROW(by_recvmmsg, send_end, SOCK_DGRAM),
     ROW(by_io_getevents, send_end),
     ROW(by_read_in_time, send_end),
+    ROW(by_write_until_reset, reset, OVER_TCP),
+    ROW(by_recv_until_reset, reset, OVER_TCP),
+    ROW(by_write_until_close, take_half_and_close),
+    ROW(by_write_until_signal, take_half_and_signal),
 };
 static struct call timeouts[MOST_CALLS] = {
     ROW(in_epoll_wait),    ROW(in_sigtimedwait), ROW(in_semtimedop),  ROW(in_io_getevents),
@@ -327,6 +379,21 @@ static void call_all(struct call *calls) {
   }
 }
 
+static void *write_much(void *socket) {
+  enum { SIZE = 1 << 30 };
+  void *zeros = mmap(NULL, SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  for (;;)
+    CHECK(write(*(int *)socket, zeros, SIZE) == SIZE);
+  return NULL;
+}
+
+static void *read_slowly(void *socket) {
+  static char got[MUCH / 16];
+  while (read(*(int *)socket, got, sizeof got) > 0)
+    usleep(1000);
+  return NULL;
+}
+
 // These never sleep, but look for a signal after each page.
 static void *fill_for_ever(void *unused) {
   static char space[16 * MUCH];
@@ -346,6 +413,12 @@ int main(int argc, char **argv) {
     call_all(timeouts);
   } else if (strcmp(argv[1], "random") == 0) {
     CHECK(pthread_create(&(pthread_t){0}, NULL, fill_for_ever, NULL) == 0);
+    await_line();
+  } else if (strcmp(argv[1], "slow") == 0) {
+    static int ends[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    CHECK(pthread_create(&(pthread_t){0}, NULL, write_much, &ends[0]) == 0);
+    CHECK(pthread_create(&(pthread_t){0}, NULL, read_slowly, &ends[1]) == 0);
     await_line();
   } else if (argc == 2) {
     if (strcmp(argv[1], "filtered") == 0)

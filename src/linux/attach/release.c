@@ -82,10 +82,22 @@ static bool is_in_libc(const struct release_plan *plan, const struct traced_thre
   return caller != NULL && caller->role == MODULE_LIBC;
 }
 
+// The library goes on after a short count only if it finds this mark. Every system call changes
+// rcx, so its other calls do not mind.
+static void mark_if_finishing(const struct release_plan *plan, struct traced_thread *thread) {
+  struct user_regs_struct registers = thread->registers;
+  registers.rcx = 0;
+  if (plan->finish != 0 && address_space_module(&plan->space, registers.rip) ==
+                               address_space_module(&plan->space, plan->finish))
+    thread_set_registers(thread, &registers);
+}
+
 static void prepare(const struct release_plan *plan, struct traced_thread *thread) {
+  bool waits = starts_timeout_again(thread);
+  if (!waits)
+    mark_if_finishing(plan, thread);
   if (!is_in_libc(plan, thread))
     return;
-  bool waits = starts_timeout_again(thread);
   if (waits && thread_timeout_of((long)thread->registers.orig_rax) != TIMEOUT_OF_SOCKET)
     shorten_timeout(plan->space.target, thread);
   else if (!waits || !thread_has_signal_waiting(thread->id)) // which must end the wait
