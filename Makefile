@@ -42,11 +42,14 @@ $(BUILD)/host/libc-imports.so: src/preload/os/libc_imports.txt $(BUILD)/flags
 	sed '/^#/d; s/.*/.globl &; .type &, %function; &:/' $< | $(CC) $(TARGET_FLAGS) -shared -nostdlib \
 	  -Wa,--noexecstack -Wl,-soname,libc.so.6 -o $@ -x assembler -
 
-$(BUILD)/libheapprof.so: $(call objects,host,$(HOOK_SOURCES) $(HOST_SOURCES)) \
+LIBRARY_PARTS := $(call objects,host,$(HOOK_SOURCES) $(HOST_SOURCES)) \
   $(BUILD)/host/libc-imports.so alloc_hooks/exports.map $(BUILD)/sources
-	$(LINK) -shared -nostdlib -o $@ $(filter %.o %.so,$^) -lgcc \
-	  -Wl,--version-script=alloc_hooks/exports.map \
-	  -Wl,-soname,libheapprof.so,--build-id,-z,now,-z,defs,-z,nodelete,-z,separate-code
+LINK_LIBRARY = $(LINK) -shared -nostdlib -o $@ $(filter %.o %.so,$^) -lgcc \
+  -Wl,--version-script=alloc_hooks/exports.map \
+  -Wl,-soname,libheapprof.so,--build-id,-z,now,-z,defs,-z,nodelete,-z,separate-code
+
+$(BUILD)/libheapprof.so: $(LIBRARY_PARTS)
+	$(LINK_LIBRARY)
 
 # The command.
 COLLECTOR_SOURCES := $(filter-out src/preload/%,$(wildcard src/*/*.c src/*/*/*.c))

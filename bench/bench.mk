@@ -1,7 +1,7 @@
 # `make bench` measures what docs/performance.md reports. `make bench PARTS="pairs walker"` runs
 # some parts, and `make test-bench` checks in a few seconds that the suite works.
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,allocation parts check_profile)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,allocation parts check_profile timed_lock.so)
 BENCH_COMMON := $(addprefix $(BUILD)/command/bench/,shim.o depth.o depth_with_fp.o)
 BENCH_LINK = $(CXX) $(TARGET_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) -lbenchmark -pthread
 
@@ -32,6 +32,10 @@ $(BUILD)/bench/parts: $(call objects,command,$(wildcard bench/parts/*.c)) $(BENC
 $(BUILD)/bench/check_profile: $(BUILD)/command/bench/check_profile.o $(BUILD)/collector.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(COLLECTOR_LIBS)
+
+$(BUILD)/bench/timed_lock.so: $(LIBRARY_PARTS) $(BUILD)/host/bench/lock/timed_lock.o
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY) -Wl,--wrap=lock_acquire,--wrap=lock_release,--wrap=recorder_add
 
 .PHONY: bench test-bench
 bench: all $(BENCH_PROGRAMS)

@@ -1,4 +1,6 @@
 // One iteration is one allocation and its release, 20 frames deep.
+#include <string.h>
+
 #include "bench/allocation/allocation.h"
 #include "bench/depth.h"
 
@@ -26,6 +28,7 @@ void operator_delete(void *block, size_t size) __asm__("_ZdlPvm");
 
 DEFINE_PAIRS(BM_Malloc, malloc(size), free(blocks[i]))
 DEFINE_PAIRS(BM_Calloc, calloc(1, size), free(blocks[i]))
+DEFINE_PAIRS(BM_Fill, memset(allocate(size), 1, size), free(blocks[i]))
 DEFINE_PAIRS(BM_New, operator_new(size), operator_delete(blocks[i], size))
 
 // One iteration is one realloc of a buffer that grows in small steps to the given size.
@@ -50,6 +53,7 @@ static void BM_Realloc(struct bench_state *state) {
 void register_pairs(void) {
   bench_register(&(struct bench){"BM_Malloc", BM_Malloc, {80, 512, 8192}, .threads = 2});
   bench_register(&(struct bench){"BM_Calloc", BM_Calloc, .arguments = {80}});
+  bench_register(&(struct bench){"BM_Fill", BM_Fill, {1024}, .threads = 2});
   bench_register(&(struct bench){"BM_New", BM_New, .arguments = {80}});
   bench_register(&(struct bench){"BM_Realloc", BM_Realloc, .arguments = {4096}});
 }

@@ -4,7 +4,8 @@ import dataclasses
 import itertools
 
 from figures import Figure
-from setups import JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN, TCMALLOC_SAMPLER, Setup
+from setups import (JEMALLOC, JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN, TCMALLOC,
+                    TCMALLOC_SAMPLER, Setup)
 from suite import Suite, reported
 
 # In the order in which they run.
@@ -31,17 +32,24 @@ def setups_of(profilers: dict[str, tuple[Setup, Setup]]) -> list[Setup]:
     return list(dict.fromkeys(setup for pair in profilers.values() for setup in reversed(pair)))
 
 
+def count_per_pair(suite: Suite, pattern: str, iterations: int,
+                   profilers: dict[str, tuple[Setup, Setup]]) -> dict[str, list[Figure]]:
+    """The instructions that each profiler adds to an iteration of each matching benchmark."""
+    job = dataclasses.replace(suite.benchmark("allocation", pattern),
+                              environment={"BENCH_ITERATIONS": str(iterations)})
+    counts = suite.count_instructions(job, setups_of(profilers), [
+        "--tool=callgrind", "--toggle-collect=loop_BM_*", "--dump-after=at_depth_without_fp"])
+    return {name: [(more - fewer) / iterations for more, fewer in zip(counts[on], counts[off])]
+            for name, (on, off) in profilers.items()}
+
+
 def pair_instructions(suite: Suite) -> None:
     table = suite.table("Instructions added per pair, on jemalloc (tcmalloc for its sampler)")
     iterations = 1 << (12 if suite.smoke else 20)
     profilers = {"heapprof": PAIR_PROFILERS["heapprof"]} if suite.smoke else PAIR_PROFILERS
-    job = dataclasses.replace(suite.benchmark("allocation", ALL_PAIRS),
-                              environment={"BENCH_ITERATIONS": str(iterations)})
-    counts = suite.count_instructions(job, setups_of(profilers), [
-        "--tool=callgrind", "--toggle-collect=loop_BM_*", "--dump-after=at_depth_without_fp"])
-    for column, (profiled, plain) in profilers.items():
-        for row, more, fewer in zip(PAIRS, counts[profiled], counts[plain], strict=True):
-            table.put(row, column, (more - fewer) / iterations)
+    for column, counts in count_per_pair(suite, ALL_PAIRS, iterations, profilers).items():
+        for row, added in zip(PAIRS, counts, strict=True):
+            table.put(row, column, added)
     if not suite.smoke:
         small = table.rows["malloc+free, 80 B"]
         suite.at_most(10.5, "Instructions added per 80 B pair", small["heapprof"].median)
@@ -49,6 +57,23 @@ def pair_instructions(suite: Suite) -> None:
         for calls, limit in ("new+delete", 12), ("calloc+free", 13):
             suite.at_most(limit, f"The same for {calls}",
                           table.rows[f"{calls}, 80 B"]["heapprof"].median)
+
+
+def sample_instructions(suite: Suite) -> None:
+    """Blocks of 8 KiB at an interval of 64 bytes: each is sampled, and each needs a new draw."""
+    table = suite.table("Instructions for a sample and its free, 20 frames deep")
+    profilers = {"heapprof": (ON_JEMALLOC.tracked(interval="64"), ON_JEMALLOC)}
+    if not suite.smoke:
+        profilers["jemalloc's profiler"] = (
+            Setup(JEMALLOC, (("MALLOC_CONF", "abort_conf:true,prof:true,lg_prof_sample:6"),)),
+            ON_JEMALLOC)
+        profilers["tcmalloc's sampler"] = (
+            Setup(TCMALLOC, (("TCMALLOC_SAMPLE_PARAMETER", "64"),)), ON_TCMALLOC)
+    pattern = "BM_Malloc/8192/.*threads:1$"
+    counts = count_per_pair(suite, pattern, 1 << (10 if suite.smoke else 15), profilers)
+    for column, (added,) in counts.items():
+        table.put("malloc+free, 8 KiB", column, added)
+    suite.at_most(1200, "Instructions for a sample and its free", counts["heapprof"][0].median)
 
 
 def pairs(suite: Suite) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from figures import Figure
 from micro import setups_of
 from setups import (HEAPTRACK, JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN,
-                    TCMALLOC_SAMPLER, Cost, Job, Setup, wait_for_file)
+                    TCMALLOC_SAMPLER, TIMED_LOCK, Cost, Job, Setup, wait_for_file)
 from suite import Suite
 
 WORKLOADS = Path(__file__).resolve().parents[1] / "workloads"
@@ -122,17 +122,54 @@ def programs(suite: Suite) -> None:
                   (Figure.of(cost.collector_cpu for cost in tracked) - draining) * 1000)
 
 
+def lock(suite: Suite) -> None:
+    """The share of a thread's time in the lock tells how many such threads would saturate it."""
+    table = suite.table("The library's lock, at the default interval")
+    loops = {"two threads that fill 1 KiB blocks": suite.benchmark("allocation", "BM_Fill/.*:2$", 1),
+             "two threads of bare 8 KiB pairs":
+             suite.benchmark("allocation", "BM_Malloc/8192/.*:2$", 1)}
+    for name, job in (jobs(suite, 1) | ({} if suite.smoke else loops)).items():
+        costs = suite.interleave(job, [TIMED_LOCK], rounds=5)[TIMED_LOCK]
+        held = Figure.of(cost.lock_held / cost.samples for cost in costs)
+        rate = Figure.of(cost.samples / cost.cpu for cost in costs)
+        table.put(name, "ns held for a sample and its free", held * 1e9)
+        table.put(name, "samples a second that saturate it",
+                  Figure.of(1 / seconds for seconds in held.rounds))
+        table.put(name, "samples per CPU second", rate)
+        table.put(name, "held by 64 such threads, %", held * rate * 64 * 100)
+    suite.at_most(100, "Time in the lock for 64 threads of the busiest program, %", max(
+        table.rows[name]["held by 64 such threads, %"].median for name in jobs(suite, 1)))
+
+
+MEASURES: dict[str, Callable[[Cost], float]] = {
+    "run": lambda cost: cost.wall,
+    "until written": lambda cost: cost.wall + cost.finishing,
+    "all CPU": lambda cost: cost.cpu + cost.collector_cpu,
+}
+
+
+def subshells(suite: Suite) -> None:
+    """heaptrack does not follow a fork, so it records only the first shell."""
+    table = suite.table("A script with 1,500 subshells: time over that of the unprofiled script")
+    setups = {"-i 1": PLAIN.tracked(interval="1")}
+    if not suite.smoke:
+        setups |= {"-i 16k": PLAIN.tracked(interval="16k"), "heaptrack, first shell only": HEAPTRACK}
+    job = Job(["bash", str(WORKLOADS / "subshells.sh"), "20" if suite.smoke else "1500"])
+    costs = suite.interleave(job, [PLAIN, *setups.values()], rounds=5)
+    for label, measure in MEASURES.items():
+        plain = Figure.of(map(measure, costs[PLAIN]))
+        for row, setup in setups.items():
+            table.put(row, label, Figure.of(map(measure, costs[setup])) / plain)
+    suite.at_most(2, "1,500 subshells with -i 1, over unprofiled",
+                  table.rows["-i 1"]["until written"].median)
+
+
 def every_block(suite: Suite) -> None:
-    measures: dict[str, Callable[[Cost], float]] = {
-        "run": lambda cost: cost.wall,
-        "until written": lambda cost: cost.wall + cost.finishing,
-        "all CPU": lambda cost: cost.cpu + cost.collector_cpu,
-    }
     table = suite.table("Recording every block: time over that of the unprofiled program")
     setups = {"-i 1": PLAIN.tracked(interval="1", python="off"), "heaptrack": HEAPTRACK}
     for name, job in jobs(suite, 1).items():
         costs = suite.interleave(job, [PLAIN, *setups.values()], rounds=3)
-        for label, measure in measures.items():
+        for label, measure in MEASURES.items():
             plain = Figure.of(map(measure, costs[PLAIN]))
             for column, setup in setups.items():
                 table.put(name, f"{column}, {label}", Figure.of(map(measure, costs[setup])) / plain)

@@ -21,7 +21,8 @@ from suite import Suite
 PARTS = {part.__name__.replace("_", "-"): part for part in (
     micro.pairs, micro.scaling, micro.threads, micro.heaps, micro.bitsets, micro.walker,
     micro.collector, micro.footprint, programs.programs, programs.every_block,
-    micro.pair_instructions, programs.program_instructions, programs.python_instructions)}
+    programs.subshells, programs.lock, micro.pair_instructions, micro.sample_instructions,
+    programs.program_instructions, programs.python_instructions)}
 CHARTED = "pairs", "program-instructions"
 # These take too long for a smoke test, even at their smallest.
 SLOW = "heaps", "every-block", "program-instructions", "python-instructions"

@@ -26,6 +26,7 @@ class Setup:
     settings: tuple[tuple[str, str], ...] = ()
     heapprof: bool = False
     heaptrack: bool = False
+    times_lock: bool = False  # with the copy of the library that bench/lock makes
 
     def tracked(self, **settings: str) -> "Setup":
         """The same under heapprof; `interval="1"` sets HEAPPROF_INTERVAL."""
@@ -39,6 +40,7 @@ ON_TCMALLOC = Setup(TCMALLOC)
 JEMALLOC_PROFILER = Setup(JEMALLOC, (("MALLOC_CONF", "abort_conf:true,prof:true"),))
 TCMALLOC_SAMPLER = Setup(TCMALLOC, (("TCMALLOC_SAMPLE_PARAMETER", str(512 << 10)),))
 HEAPTRACK = Setup(heaptrack=True)
+TIMED_LOCK = Setup(heapprof=True, times_lock=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Cost:
     collector_cpu: float = 0
     draining_cpu: float = 0  # the collector's, before it turned to writing profiles
     collector_growth: int = 0  # bytes, from its start to its peak while draining
+    lock_held: float = 0  # these two only with `times_lock`
+    samples: int = 0
 
 
 def wait_for_file(path: Path) -> None:
@@ -122,7 +126,8 @@ class Runner:
         command, environment = list(job.command), {**job.environment, **dict(setup.settings)}
         preload = setup.allocator
         if setup.heapprof:
-            preload = f"{self.build / 'libheapprof.so'} {preload}"
+            library = "bench/timed_lock.so" if setup.times_lock else "libheapprof.so"
+            preload = f"{self.build / library} {preload}"
             environment["HEAPPROF_SOCKET"] = str(folder / "socket")
         if setup.heaptrack:
             preload = str(HEAPTRACK_FOLDER / "libheaptrack_preload.so")
@@ -138,6 +143,9 @@ class Runner:
                 job.client(folder)
             cost = Cost(cpu=finish(program, log), wall=time.monotonic() - start)
         cost.output = log.with_suffix(".out").read_text(errors="replace")
+        if setup.times_lock:
+            held, cost.samples = map(int, (folder / "lock.txt").read_text().split())
+            cost.lock_held = held / 1e9
         dumps = sorted(folder.glob("*grind.out.*"), key=lambda dump: (len(dump.name), dump.name))
         totals = (re.findall(r"^summary: (\d+)", dump.read_text(), re.M)[0] for dump in dumps)
         cost.instructions = [int(total) for total in totals if total != "0"]
