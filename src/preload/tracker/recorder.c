@@ -186,7 +186,7 @@ void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, u
   struct ledger_entry sample = {address, size, recorder->now, .stack = stack};
   mapping_log_note_block(recorder, address);
   put_sample(recorder, WIRE_ALLOC, &sample);
-  slab_survey_step(recorder, false);
+  slab_survey_step(recorder, size, false);
 }
 
 bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger_entry *removed) {
@@ -203,7 +203,7 @@ bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger
   if (!channel_write(&recorder->channel, &record.header))
     replay_skip_ending(recorder, removed->unsent ? NULL : &record.header);
   removed->unsent = false;
-  slab_survey_step(recorder, true);
+  slab_survey_step(recorder, removed->size, true);
   return true;
 }
 

@@ -3,10 +3,14 @@
 #include "src/preload/tracker/recorder.h"
 #include "src/preload/tracker/tracker.h"
 
-// 20 batches a second, and up to 1,000 at once after a quiet time: a mass of frees may be the last
-// thing that the program does for a long while.
-#define PRICE (SECOND / 20)
-#define SAVINGS (1000 * PRICE)
+// A batch takes several times as long as a sample, so there are at most 20 a second. The exception
+// is a heap that has shrunk: a mass of frees may be the program's last calls for a long while, so
+// then up to 1,000 batches may follow each other at once.
+#define PERIOD (SECOND / 20)
+#define LONGEST_BURST (1000 * PERIOD)
+
+// Frees cannot leave more memory pinned than they released, and less than this is of no interest.
+enum { FALL_WORTH_A_BURST = 2 << 20 };
 
 // With 4 KiB pages jemalloc's slabs hold blocks of up to 14 KiB, and with 64 KiB pages this much.
 enum { LARGEST_IN_A_SLAB = 224 << 10 };
@@ -46,6 +50,9 @@ static size_t choose_blocks(struct recorder *recorder) {
 __attribute__((noinline)) static void survey_batch(struct recorder *recorder,
                                                    control_by_path *control) {
   struct slab_survey *survey = &recorder->slabs;
+  uint64_t earliest = recorder->now - min_u64(recorder->now, LONGEST_BURST);
+  survey->rate_clock = max_u64(survey->rate_clock, earliest) + PERIOD;
+  survey->last_batch = recorder->now;
   size_t count = choose_blocks(recorder), size = count * sizeof *survey->answers;
   if (count == 0 || control(survey->query, SLAB_QUERY_DEPTH, survey->answers, &size, survey->blocks,
                             count * sizeof *survey->blocks) != 0)
@@ -60,18 +67,32 @@ __attribute__((noinline)) static void survey_batch(struct recorder *recorder,
   channel_write(&recorder->channel, &survey->record.header);
 }
 
-void slab_survey_step(struct recorder *recorder, bool after_free) {
+static void note_change(struct recorder *recorder, uint64_t size, bool is_free) {
+  struct slab_survey *survey = &recorder->slabs;
+  uint64_t bytes = max_u64(size, recorder->channel.connection.hello.interval);
+  if (size > LARGEST_IN_A_SLAB)
+    bytes = 0;
+  if (is_free) {
+    survey->owed = ledger_count(&recorder->ledger);
+    survey->fall += bytes;
+  } else {
+    survey->fall -= min_u64(survey->fall, bytes);
+  }
+}
+
+static bool is_batch_due(const struct slab_survey *survey, uint64_t now) {
+  return survey->rate_clock <= now && survey->owed > 0 &&
+         (now - survey->last_batch >= PERIOD || survey->fall >= FALL_WORTH_A_BURST);
+}
+
+void slab_survey_step(struct recorder *recorder, uint64_t size, bool is_free) {
   struct slab_survey *survey = &recorder->slabs;
   // Pairs with the release in slab_survey_start.
   control_by_path *control = atomic_load_explicit(&survey->control, memory_order_acquire);
   if (control == NULL)
     return;
-  if (after_free)
-    survey->owed = ledger_count(&recorder->ledger);
+  note_change(recorder, size, is_free);
   // In a thread that has never allocated, the query would make jemalloc set up its caches.
-  if (survey->paid_until > recorder->now || survey->owed == 0 || !tracker_sampler.begun)
-    return;
-  uint64_t earliest = recorder->now - min_u64(recorder->now, SAVINGS);
-  survey->paid_until = max_u64(survey->paid_until, earliest) + PRICE;
-  survey_batch(recorder, control);
+  if (is_batch_due(survey, recorder->now) && tracker_sampler.begun)
+    survey_batch(recorder, control);
 }

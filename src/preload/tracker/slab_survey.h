@@ -21,7 +21,9 @@ struct slab_survey {
   size_t query[SLAB_QUERY_DEPTH];
   size_t cursor;       // in the ledger
   size_t owed;         // samples to look at before all have been seen since the last free
-  uint64_t paid_until; // limits the rate
+  uint64_t fall;       // roughly how many bytes the small blocks are below their peak
+  uint64_t last_batch; // its time
+  uint64_t rate_clock; // each batch advances it by a period; none may run while it is in the future
   // Scratch, kept off the host's stack.
   uintptr_t blocks[SLAB_BATCH];
   struct {
@@ -36,7 +38,7 @@ struct slab_survey {
 // Takes jemalloc's mallctlnametomib and mallctlbymib. Not safe inside malloc; needs no lock.
 void slab_survey_start(struct slab_survey *survey, control_by_name *find, control_by_path *control);
 
-// Call after each sampled allocation or free.
-void slab_survey_step(struct recorder *recorder, bool after_free);
+// Call after each sampled allocation or free, with the block's size.
+void slab_survey_step(struct recorder *recorder, uint64_t size, bool is_free);
 
 #endif
