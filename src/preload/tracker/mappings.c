@@ -123,18 +123,32 @@ bool mappings_expect_thread(struct new_thread *thread, bool detached, const void
   return thread->stack != 0;
 }
 
+// Whether the two words at `offset` could be the start and size of the mapping around `descriptor`.
+static bool read_stack_bounds(uintptr_t descriptor, size_t offset, struct mapping *mapping) {
+  uintptr_t start = load_word(descriptor + offset);
+  uintptr_t size = load_word(descriptor + offset + sizeof start);
+  if (start == 0 || (start | size) % SMALLEST_PAGE != 0 || start >= descriptor ||
+      descriptor - start >= size || size > WIRE_MAX_INTERVAL)
+    return false;
+  mapping->start = start;
+  mapping->end = start + size;
+  return true;
+}
+
 // A thread's descriptor lies in the mapping of its stack, and holds that mapping's address and then
 // its size, at an offset that the C library does not publish. pthread_getattr_np would allocate.
 static bool find_stack(uintptr_t descriptor, struct mapping *mapping) {
-  for (uintptr_t at = descriptor; at < descriptor + DESCRIPTOR_SEARCH; at += sizeof at) {
-    uintptr_t next = at + sizeof at;
-    if (next % SMALLEST_PAGE == 0 && !sys_can_read(next, sizeof next))
+  static size_t known_offset; // guarded by the lock; all descriptors have one layout
+  size_t left_in_page = SMALLEST_PAGE - descriptor % SMALLEST_PAGE;
+  if (known_offset + 2 * sizeof(uintptr_t) <= left_in_page &&
+      read_stack_bounds(descriptor, known_offset, mapping))
+    return true;
+  for (size_t offset = 0; offset < DESCRIPTOR_SEARCH; offset += sizeof(uintptr_t)) {
+    uintptr_t second = descriptor + offset + sizeof(uintptr_t);
+    if (second % SMALLEST_PAGE == 0 && !sys_can_read(second, sizeof second))
       return false;
-    uintptr_t start = load_word(at), size = load_word(next);
-    if (start != 0 && (start | size) % SMALLEST_PAGE == 0 && start < descriptor &&
-        descriptor - start < size && size <= WIRE_MAX_INTERVAL) {
-      mapping->start = start;
-      mapping->end = start + size;
+    if (read_stack_bounds(descriptor, offset, mapping)) {
+      known_offset = offset;
       return true;
     }
   }
