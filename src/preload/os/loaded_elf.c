@@ -35,28 +35,30 @@ const struct link_map *loaded_elf_first(void) {
   return module;
 }
 
+// The loader relocates these in place, unless the section is read-only, as the vDSO's is.
+static const void *table_at(const struct link_map *module, uintptr_t value) {
+  return (const void *)(value != 0 && value < module->l_addr ? value + module->l_addr : value);
+}
+
+// Starting a process takes hundreds of calls, so the loop is kept short.
 static struct symbol_tables find_tables(const struct link_map *module) {
-  struct symbol_tables tables = {0};
+  uintptr_t values[DT_JMPREL + 1] = {0}, versions = 0, gnu_hash = 0;
   for (const Elf64_Dyn *entry = module->l_ld; entry != NULL && entry->d_tag != DT_NULL; entry++) {
-    // The loader relocates these in place, unless the section is read-only, as the vDSO's is.
-    uintptr_t value = entry->d_un.d_ptr;
-    const void *table = (const void *)(value < module->l_addr ? value + module->l_addr : value);
-    if (entry->d_tag == DT_SYMTAB)
-      tables.symbols = table;
-    else if (entry->d_tag == DT_STRTAB)
-      tables.names = table;
+    if ((uint64_t)entry->d_tag < COUNT_OF(values))
+      values[entry->d_tag] = entry->d_un.d_ptr;
     else if (entry->d_tag == DT_VERSYM)
-      tables.versions = table;
+      versions = entry->d_un.d_ptr;
     else if (entry->d_tag == DT_GNU_HASH)
-      tables.gnu_hash = table;
-    else if (entry->d_tag == DT_HASH)
-      tables.sysv_hash = table;
-    else if (entry->d_tag == DT_JMPREL || entry->d_tag == DT_RELA)
-      tables.relocations[entry->d_tag == DT_RELA].entries = table;
-    else if (entry->d_tag == DT_PLTRELSZ || entry->d_tag == DT_RELASZ)
-      tables.relocations[entry->d_tag == DT_RELASZ].size = value;
+      gnu_hash = entry->d_un.d_ptr;
   }
-  return tables;
+  return (struct symbol_tables){
+      .symbols = table_at(module, values[DT_SYMTAB]),
+      .names = table_at(module, values[DT_STRTAB]),
+      .versions = table_at(module, versions),
+      .gnu_hash = table_at(module, gnu_hash),
+      .sysv_hash = table_at(module, values[DT_HASH]),
+      .relocations = {{table_at(module, values[DT_JMPREL]), values[DT_PLTRELSZ]},
+                      {table_at(module, values[DT_RELA]), values[DT_RELASZ]}}};
 }
 
 static bool defines(const struct symbol_tables *tables, uint32_t index, const char *name) {
