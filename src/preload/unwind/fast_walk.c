@@ -11,7 +11,14 @@ struct run {
   uintptr_t pc, sp, fp;
   uint64_t *limit;
   ptrdiff_t position; // from `limit`, so it counts up to zero
+  uintptr_t *bottom;  // where the next frame's stack pointer goes, or NULL
 };
+
+static inline void record_frame(struct run *run) {
+  run->limit[run->position] = run->pc;
+  if (run->bottom != NULL)
+    *run->bottom++ = run->sp;
+}
 
 static inline uintptr_t load_pc(uintptr_t return_slot) {
   return machine_strip_signature(load_word(return_slot)) - 1;
@@ -21,7 +28,7 @@ static inline uintptr_t load_pc(uintptr_t return_slot) {
 static inline bool take_by_record(struct run *run, uintptr_t last_record) {
   if (UNLIKELY(run->fp < run->sp || run->fp > last_record))
     return false;
-  run->limit[run->position] = run->pc;
+  record_frame(run);
   run->sp = run->fp + FRAME_RECORD_SIZE;
   run->pc = load_pc(run->fp + sizeof(uintptr_t));
   run->fp = load_word(run->fp);
@@ -32,7 +39,7 @@ static inline bool take_by_size(struct run *run, uint64_t packed, uintptr_t top)
   uintptr_t size = packed_offset(packed);
   if (UNLIKELY(size == 0 || run->sp + size > top))
     return false;
-  run->limit[run->position] = run->pc;
+  record_frame(run);
   run->sp += size;
   run->pc = load_pc(run->sp - packed_return_slot(packed));
   if (packed & PACKED_FP_SAVED)
@@ -45,7 +52,8 @@ static inline bool has_more_room(struct run *run) {
   return ++run->position != 0;
 }
 
-static inline void replay_rules(struct run *run, uintptr_t top) {
+// Inlined, so that a run without `bottom` never tests it.
+__attribute__((always_inline)) static inline void replay_rules(struct run *run, uintptr_t top) {
   uint64_t packed = rule_cache_peek(0, run->pc);
   for (;;) {
     for (; packed == BY_RECORD; packed = rule_cache_peek(0, run->pc))
@@ -65,7 +73,7 @@ static inline void replay_rules(struct run *run, uintptr_t top) {
 }
 
 static bool start(struct run *run, const struct cursor *cursor, uint64_t *next, uint64_t *limit) {
-  *run = (struct run){cursor->pc, cursor->sp, cursor->fp, limit, next - limit};
+  *run = (struct run){cursor->pc, cursor->sp, cursor->fp, limit, next - limit, NULL};
   return next != limit && !cursor->interrupted && span_holds(cursor->stack.readable, cursor->sp, 0);
 }
 
@@ -78,6 +86,16 @@ uint64_t *fast_walk_cached_rules(struct cursor *cursor, uint64_t *next, uint64_t
   struct run run;
   if (!start(&run, cursor, next, limit) || cursor->sp_is_lower_bound)
     return next;
+  replay_rules(&run, cursor->stack.readable.end);
+  return finish(&run, cursor);
+}
+
+uint64_t *fast_walk_with_bottoms(struct cursor *cursor, uint64_t *next, uint64_t *limit,
+                                 uintptr_t *bottoms) {
+  struct run run;
+  if (!start(&run, cursor, next, limit) || cursor->sp_is_lower_bound)
+    return next;
+  run.bottom = bottoms;
   replay_rules(&run, cursor->stack.readable.end);
   return finish(&run, cursor);
 }

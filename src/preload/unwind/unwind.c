@@ -63,14 +63,19 @@ void unwind_forget_code(void) {
 
 static void take_easy_frames(struct walk *walk) {
   uint64_t *before = walk->next;
-  if (mode != UNWIND_FRAME_POINTER) {
+  if (walk->bottom != NULL) {
+    walk->next = fast_walk_with_bottoms(&walk->cursor, before, walk->limit, walk->bottom);
+    walk->bottom += walk->next - before;
+  } else if (mode != UNWIND_FRAME_POINTER) {
     walk->next = fast_walk_cached_rules(&walk->cursor, before, walk->limit);
-    if (walk->next != before)
-      walk->unproven = walk->next, walk->guessed = false;
-  } else if (!span_holds(own_code, walk->cursor.pc, 1)) { // the hooks keep no frame pointer
-    walk->next = fast_walk_frame_pointers(&walk->cursor, before, walk->limit);
+  } else {
+    if (!span_holds(own_code, walk->cursor.pc, 1)) // the hooks keep no frame pointer
+      walk->next = fast_walk_frame_pointers(&walk->cursor, before, walk->limit);
     walk->guessed |= walk->next != before;
+    return;
   }
+  if (walk->next != before) // only return addresses have cached rules
+    walk->unproven = walk->next, walk->guessed = false;
 }
 
 // Ends a walk that went wrong, keeping only the frames that are surely return addresses.
@@ -193,7 +198,7 @@ static bool step_by_guess(struct walk *walk, bool called_c) {
 
 static enum wire_stack_end walk_frames(struct walk *walk) {
   for (;;) {
-    if (walk->registers == NULL && walk->bottom == NULL)
+    if (walk->registers == NULL)
       take_easy_frames(walk);
     // Some runtimes end their stacks with a null return address.
     if (walk->cursor.pc + 1 == 0 && !walk->guessed && walk->unproven == walk->next)

@@ -25,7 +25,7 @@ void unwind_finish_setup(void);
 // `frames`, UNWIND_HOLE_STEP at a time, and `*hole_at` is that position, or else 0.
 size_t unwind_walk(uint64_t *frames, size_t capacity, enum wire_stack_end *end, size_t *hole_at);
 
-// A slower walk, which leaves no hole and also gives the stack pointer in each frame.
+// A walk that leaves no hole, and also gives the stack pointer in each frame.
 size_t unwind_walk_with_bottoms(uint64_t *frames, uintptr_t *bottoms, size_t capacity,
                                 enum wire_stack_end *end);
 
