@@ -20,10 +20,6 @@ enum { RUNNING_PER_WAITING = 25 };
 
 enum { BATCHES_PER_RING = 16, LARGEST_BATCH = 64 << 10 };
 
-static char *ring_of(const struct channel *channel) {
-  return (char *)channel->connection.outbox + WIRE_RING_OFFSET;
-}
-
 static bool uses_socket(const struct channel *channel) {
   return channel->connection.socket.number != 0 &&
          !(channel->confined && channel->connection.outbox_is_shared);
@@ -84,7 +80,7 @@ static void flush(struct channel *channel) {
   while (result >= 0) {
     size_t start = channel->sent & (connection->ring_size - 1);
     size_t size = min_u64(channel->written - channel->sent, connection->ring_size - start);
-    result = SYS(sendto, connection->socket.number, ring_of(channel) + start, size,
+    result = SYS(sendto, connection->socket.number, channel_ring(channel) + start, size,
                  MSG_NOSIGNAL | MSG_DONTWAIT);
     if (result >= 0 && (channel->sent += (uint64_t)result) == channel->written)
       return;
@@ -186,13 +182,10 @@ bool channel_write(struct channel *channel, const struct wire_header *record) {
       (channel->written + size > channel->room_until && !wait_or_fall_behind(channel, size)))
     return false;
   size_t start = channel->written & (ring_size - 1), first = min_u64(size, ring_size - start);
-  memcpy(ring_of(channel) + start, record, first);
+  memcpy(channel_ring(channel) + start, record, first);
   if (first < size)
-    memcpy(ring_of(channel), (const char *)record + first, size - first);
-  channel->written += size;
-  // Pairs with the collector's acquire, which comes before it reads the ring.
-  atomic_store_explicit(&channel->connection.outbox->written, channel->written,
-                        memory_order_release);
+    memcpy(channel_ring(channel), (const char *)record + first, size - first);
+  channel_publish(channel, size);
   if (channel->written >= channel->flush_at)
     flush(channel);
   // Nobody could read a private ring once the process has ended, so nothing may linger there.

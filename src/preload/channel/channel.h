@@ -4,6 +4,8 @@
 #ifndef PRELOAD_CHANNEL_CHANNEL_H
 #define PRELOAD_CHANNEL_CHANNEL_H
 
+#include <string.h>
+
 #include "src/preload/channel/connection.h"
 
 enum channel_state {
@@ -52,10 +54,40 @@ void channel_open_in_child(struct channel *channel, uint64_t now);
 // Call before each event. Returns true if the caller must now begin or resume a replay.
 bool channel_tend(struct channel *channel, uint64_t now);
 
+// True if channel_tend would do nothing.
+static inline bool channel_is_steady(const struct channel *channel, uint64_t now) {
+  return now < channel->tend_at && channel->state == CHANNEL_STREAMING;
+}
+
 void channel_end_replay(struct channel *channel);
 
 // Returns false if the record was left out.
 bool channel_write(struct channel *channel, const struct wire_header *record);
+
+static inline char *channel_ring(const struct channel *channel) {
+  return (char *)channel->connection.outbox + WIRE_RING_OFFSET;
+}
+
+// Shows the collector `size` more bytes of the ring.
+static inline void channel_publish(struct channel *channel, size_t size) {
+  channel->written += size;
+  // Pairs with the collector's acquire, which comes before it reads the ring.
+  atomic_store_explicit(&channel->connection.outbox->written, channel->written,
+                        memory_order_release);
+}
+
+// Like channel_write, for the frequent records. With a constant `size` the usual case, which needs
+// no wait, wrap or flush, is a few moves.
+static inline bool channel_write_small(struct channel *channel, const void *record, size_t size) {
+  size_t ring_size = channel->connection.ring_size, start = channel->written & (ring_size - 1);
+  uint64_t end = channel->written + size;
+  if (UNLIKELY(channel->state != CHANNEL_STREAMING || !channel->connection.outbox_is_shared ||
+               end > channel->room_until || end >= channel->flush_at || start + size > ring_size))
+    return channel_write(channel, record);
+  memcpy(channel_ring(channel) + start, record, size);
+  channel_publish(channel, size);
+  return true;
+}
 
 // How long the host may still be held up for the collector's sake.
 uint64_t channel_allowance(const struct channel *channel, uint64_t now);

@@ -15,6 +15,9 @@
 enum { SMALLEST_ORDER = 7, SMALLEST_TO_SHRINK = 1 << 14, ORDER_LIMIT = 64 };
 enum { SLOTS_PER_SIGN_OF_PROGRESS = 4096, SLOTS_PER_VISIT = 64, VISITS_PER_CHANGE = 4 };
 
+// A table below 32 KiB is likely to be in a cache already.
+enum { PREFETCH_FROM_ORDER = 10 };
+
 // From 4 MiB on, a search would miss the TLB as well as the cache.
 enum { HUGE_PAGES_FROM_ORDER = 17, HUGE_PAGE = 2 << 20 };
 
@@ -49,7 +52,7 @@ static struct ledger_table *table_for(const struct ledger *ledger, uint64_t hash
 void ledger_prefetch(const struct ledger *ledger, uintptr_t address) {
   uintptr_t hint = atomic_load_explicit(&ledger->hint, memory_order_relaxed);
   unsigned order = hint % ORDER_LIMIT;
-  if (order == 0)
+  if (order < PREFETCH_FROM_ORDER)
     return;
   uintptr_t slot = hint - order + table_size(hash_of(ledger, address) >> (64 - order));
   __builtin_prefetch((const void *)slot);
@@ -194,23 +197,28 @@ struct ledger_entry *ledger_find(const struct ledger *ledger, uintptr_t address)
 }
 
 // Empties a slot, and pulls back each later entry whose search would otherwise stop there.
-static void close_hole(const struct ledger *ledger, struct ledger_table *table, size_t hole) {
+// Returns whether one of those later entries has `hash`.
+static bool close_hole(const struct ledger *ledger, struct ledger_table *table, size_t hole,
+                       uint64_t hash) {
   size_t mask = table->capacity - 1;
+  bool has_hash = false;
   for (size_t i = (hole + 1) & mask; table->slots[i].address != 0; i = (i + 1) & mask) {
-    size_t home = home_of(table, hash_of(ledger, table->slots[i].address));
-    if (((i - home) & mask) >= ((i - hole) & mask)) {
+    uint64_t other = hash_of(ledger, table->slots[i].address);
+    has_hash |= other == hash;
+    if (((i - home_of(table, other)) & mask) >= ((i - hole) & mask)) {
       write_slot(&table->slots[hole], table->slots[i]);
       hole = i;
     }
   }
   table->slots[hole].address = 0;
   order_for_fork();
+  return has_hash;
 }
 
-static bool holds_hash(const struct ledger *ledger, const struct ledger_table *table,
-                       uint64_t hash) {
-  size_t mask = table->capacity - 1;
-  for (size_t i = home_of(table, hash); table->slots[i].address != 0; i = (i + 1) & mask)
+// Whether an entry before the slot `end` has `hash`.
+static bool has_hash_before(const struct ledger *ledger, const struct ledger_table *table,
+                            size_t end, uint64_t hash) {
+  for (size_t i = home_of(table, hash); i != end; i = (i + 1) & (table->capacity - 1))
     if (hash_of(ledger, table->slots[i].address) == hash)
       return true;
   return false;
@@ -227,8 +235,10 @@ bool ledger_take(struct ledger *ledger, uintptr_t address, struct ledger_entry *
     return false;
   *out = *slot;
   table->count--;
-  close_hole(ledger, holder, (size_t)(slot - holder->slots));
-  if (!holds_hash(ledger, holder, hash))
+  size_t index = (size_t)(slot - holder->slots);
+  bool shares_bit = has_hash_before(ledger, holder, index, hash);
+  shares_bit |= close_hole(ledger, holder, index, hash);
+  if (!shares_bit)
     bitset_remove(ledger->bits, address);
   if (UNLIKELY(table->older != NULL))
     continue_resize(ledger);

@@ -26,11 +26,18 @@ static bool try_acquire(struct lock *lock) {
                                                  memory_order_acquire, memory_order_relaxed);
 }
 
-static bool wait_for_turn(struct lock *lock) {
+static bool begin_turn(struct lock *lock) {
+  uint32_t turns = atomic_load_explicit(&lock->turns, memory_order_relaxed);
+  atomic_store_explicit(&lock->turns, turns + 1, memory_order_relaxed);
+  atomic_store_explicit(&lock->stuck, false, memory_order_relaxed);
+  return true;
+}
+
+__attribute__((noinline)) static bool wait_for_turn(struct lock *lock) {
   for (int spin = 0; spin < SPINS; spin++) {
     arch_spin_pause();
     if (atomic_load_explicit(&lock->word, memory_order_relaxed) == UNLOCKED && try_acquire(lock))
-      return true;
+      return begin_turn(lock);
   }
   uint32_t progress = progress_of(lock);
   uint64_t nap_start = sys_now();
@@ -49,16 +56,11 @@ static bool wait_for_turn(struct lock *lock) {
     if (naps == NAPS)
       atomic_store_explicit(&lock->stuck, true, memory_order_relaxed);
   }
-  return true;
+  return begin_turn(lock);
 }
 
 bool lock_acquire(struct lock *lock) {
-  if (!try_acquire(lock) && !wait_for_turn(lock))
-    return false;
-  uint32_t turns = atomic_load_explicit(&lock->turns, memory_order_relaxed);
-  atomic_store_explicit(&lock->turns, turns + 1, memory_order_relaxed);
-  atomic_store_explicit(&lock->stuck, false, memory_order_relaxed);
-  return true;
+  return LIKELY(try_acquire(lock)) ? begin_turn(lock) : wait_for_turn(lock);
 }
 
 void lock_release(struct lock *lock) {

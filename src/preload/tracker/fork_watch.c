@@ -17,13 +17,10 @@ bool fork_watch_start(struct fork_watch *watch) {
   return true;
 }
 
-struct process_page *fork_watch_page(struct fork_watch *watch) {
-  if (UNLIKELY(watch->pid != 0)) {
-    long pid = SYS(getpid);
-    if (pid > 0 && pid != watch->pid) {
-      memset(watch->page, 0, sizeof *watch->page);
-      watch->pid = pid;
-    }
+void fork_watch_compare_pids(struct fork_watch *watch) {
+  long pid = SYS(getpid);
+  if (pid > 0 && pid != watch->pid) {
+    memset(watch->page, 0, sizeof *watch->page);
+    watch->pid = pid;
   }
-  return watch->page;
 }

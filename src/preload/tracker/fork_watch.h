@@ -19,6 +19,13 @@ struct fork_watch {
 // Returns false if memory is short.
 bool fork_watch_start(struct fork_watch *watch);
 
-struct process_page *fork_watch_page(struct fork_watch *watch);
+// Wipes the page, as the kernel would have, if this is a new child.
+void fork_watch_compare_pids(struct fork_watch *watch);
+
+static inline struct process_page *fork_watch_page(struct fork_watch *watch) {
+  if (UNLIKELY(watch->pid != 0))
+    fork_watch_compare_pids(watch);
+  return watch->page;
+}
 
 #endif

@@ -36,31 +36,38 @@ bool recorder_send_modules(struct recorder *recorder) {
   return true;
 }
 
-bool recorder_send_stack(struct recorder *recorder, uint32_t id) {
-  struct stack_entry *stack = stack_table_get(&recorder->stacks, id);
-  if (stack->sent_in != recorder->replays) {
-    if (!recorder_send_modules(recorder) ||
-        !script_log_send_functions(recorder, stack_record(stack)) ||
-        !channel_write(&recorder->channel, &stack_record(stack)->header))
-      return false;
-    stack->sent_in = recorder->replays;
-  }
+static bool define_stack(struct recorder *recorder, struct stack_entry *stack) {
+  if (!recorder_send_modules(recorder) ||
+      !script_log_send_functions(recorder, stack_record(stack)) ||
+      !channel_write(&recorder->channel, &stack_record(stack)->header))
+    return false;
+  stack->sent_in = recorder->replays;
   return true;
 }
 
-bool recorder_send_sample(struct recorder *recorder, enum wire_type type,
-                          const struct ledger_entry *sample) {
+bool recorder_send_stack(struct recorder *recorder, uint32_t id) {
+  struct stack_entry *stack = stack_table_get(&recorder->stacks, id);
+  return LIKELY(stack->sent_in == recorder->replays) || define_stack(recorder, stack);
+}
+
+__attribute__((always_inline)) static inline bool
+send_sample(struct recorder *recorder, enum wire_type type, const struct ledger_entry *sample) {
   if (!recorder_send_stack(recorder, sample->stack))
     return false;
   struct wire_alloc record = {
       {type, sizeof record, sample->stack}, sample->time, sample->address, sample->size};
-  return channel_write(&recorder->channel, &record.header);
+  return channel_write_small(&recorder->channel, &record, sizeof record);
+}
+
+bool recorder_send_restored(struct recorder *recorder, const struct ledger_entry *sample) {
+  return send_sample(recorder, WIRE_RESTORE, sample);
 }
 
 void recorder_tend(struct recorder *recorder) {
   // Strictly increasing even on a coarse clock, since a sample's time is part of its identity.
   recorder->now = max_u64(sys_now(), recorder->now + 1);
-  if (channel_tend(&recorder->channel, recorder->now))
+  if (UNLIKELY(!channel_is_steady(&recorder->channel, recorder->now)) &&
+      channel_tend(&recorder->channel, recorder->now))
     replay_start(recorder);
   else if (UNLIKELY(recorder->replay.under_way) && recorder->channel.state == CHANNEL_STREAMING)
     replay_step(recorder, false);
@@ -164,13 +171,13 @@ static struct wire_free free_record(const struct recorder *recorder, uintptr_t a
       {.type = WIRE_FREE, .size = sizeof(struct wire_free)}, recorder->now, address};
 }
 
-static void put_sample(struct recorder *recorder, enum wire_type type,
-                       const struct ledger_entry *sample) {
+__attribute__((always_inline)) static inline void
+put_sample(struct recorder *recorder, enum wire_type type, const struct ledger_entry *sample) {
   bool replaces = UNLIKELY(recorder->replay.under_way) &&
                   ledger_find(&recorder->ledger, sample->address) != NULL;
   if (!ledger_put(&recorder->ledger, sample)) {
     recorder_count_lost(recorder);
-  } else if (!recorder_send_sample(recorder, type, sample)) {
+  } else if (!send_sample(recorder, type, sample)) {
     struct wire_free replaced = free_record(recorder, sample->address);
     if (replaces)
       replay_skip_ending(recorder, &replaced.header);
@@ -200,7 +207,7 @@ bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger
   if (removed->stack == 0)
     return false;
   struct wire_free record = free_record(recorder, address);
-  if (!channel_write(&recorder->channel, &record.header))
+  if (!channel_write_small(&recorder->channel, &record, sizeof record))
     replay_skip_ending(recorder, removed->unsent ? NULL : &record.header);
   removed->unsent = false;
   slab_survey_step(recorder, removed->size, true);

@@ -59,8 +59,7 @@ uint32_t recorder_intern(struct recorder *recorder, const struct stack_key *key,
 bool recorder_send_status(struct recorder *recorder, enum wire_type type);
 bool recorder_send_modules(struct recorder *recorder);
 bool recorder_send_stack(struct recorder *recorder, uint32_t id);
-bool recorder_send_sample(struct recorder *recorder, enum wire_type type,
-                          const struct ledger_entry *sample);
+bool recorder_send_restored(struct recorder *recorder, const struct ledger_entry *sample);
 
 void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, uint32_t stack);
 

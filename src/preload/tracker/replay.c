@@ -53,7 +53,7 @@ static bool restore(struct ledger_entry *sample, void *context) {
   struct recorder *recorder = context;
   if (sample->stack == 0 || (recorder->replay.only_unsent && !sample->unsent))
     return true;
-  if (!recorder_send_sample(recorder, WIRE_RESTORE, sample))
+  if (!recorder_send_restored(recorder, sample))
     return false;
   if (sample->unsent) // a needless store would copy a page that a forked child shares
     sample->unsent = false;
