@@ -11,8 +11,8 @@ endif
 STACK_VARIANTS := $(patsubst STACK_FLAGS_%,%,$(filter STACK_FLAGS_%,$(.VARIABLES)))
 
 # qemu has no seccomp.
-STACK_TESTS := $(foreach variant,$(STACK_VARIANTS),$(variant)/sound_frames $(variant)/bad_frames) \
-  nofp/footprint $(if $(EMULATOR),,nofp/system_calls)
+STACK_TESTS := $(foreach variant,$(STACK_VARIANTS),$(variant)/sound_frames $(variant)/bad_frames \
+  $(variant)/trails) nofp/footprint $(if $(EMULATOR),,nofp/system_calls)
 STACK_TESTS := $(STACK_TESTS:%=$(BUILD)/stacks/%_test)
 
 # Lazy binding would add the loader's needs to the stack that a walk is measured to use.
@@ -34,3 +34,20 @@ test-programs stack-programs: $(STACK_TESTS)
 
 test-stacks: $(STACK_TESTS)
 	@set -e; for program in $^; do echo "$$program"; $(EMULATOR) $$program; done
+
+# The stack cache is tested with a copy of the library that also walks each stack that it finds.
+$(BUILD)/checked/libheapprof.so: $(LIBRARY_PARTS) $(BUILD)/host/tests/stacks/cache_checker.o
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY) -Wl,--wrap=stack_cache_find,--wrap=recorder_add
+
+$(BUILD)/checked/heapprof: $(BUILD)/heapprof $(BUILD)/checked/libheapprof.so
+	cp $< $@
+
+.PHONY: test-stack-cache
+test-stack-cache: $(BUILD)/checked/heapprof
+	HEAPPROF_BUILD=$(abspath $(<D)) PYTHONPATH=tests/e2e $(PYTEST) tests/stacks
+
+ifeq ($(EMULATOR),)
+test: test-stack-cache
+test-programs: $(BUILD)/checked/heapprof
+endif

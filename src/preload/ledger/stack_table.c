@@ -129,6 +129,7 @@ static bool make_room(struct stack_table *table) {
     if (entry != NULL)
       link_entry(pool, memcpy(take_space(pool, entry_size(entry)), entry, entry_size(entry)));
   }
+  table->rebuilds++;
   order_for_fork();
   table->pool = pool;
   if (old != NULL)

@@ -26,6 +26,7 @@ struct stack_entry {
   uint32_t sent_in;      // the replay since which the collector knows it
   bool outdated;         // other code now has its addresses, so look-ups pass over it
   bool in_use;           // set while unused stacks are being dropped
+  uint8_t walks;         // how often a walk has found it, modulo 256
 };
 
 // Empty once `ledger` and `keep_at_least` are set.
@@ -34,6 +35,7 @@ struct stack_table {
   const struct mapping_table *mappings; // may be NULL
   size_t keep_at_least;                 // no stack is dropped while there are fewer
   size_t pins;                          // nor while samples are out of the ledger, in realloc
+  uint32_t rebuilds;                    // an id keeps its meaning until this changes
   struct stack_pool *pool;
 };
 

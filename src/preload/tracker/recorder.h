@@ -55,6 +55,11 @@ void recorder_note_exit(struct recorder *recorder);
 uint32_t recorder_intern(struct recorder *recorder, const struct stack_key *key, uint64_t hash,
                          struct stack_entry *known);
 
+// While this stays the same, so does what each stack id and each code address stands for.
+static inline uint32_t recorder_epoch(const struct recorder *recorder) {
+  return recorder->stacks.rebuilds + recorder->modules.unloads;
+}
+
 // Each returns false if a record was left out. Modules and stacks are defined only once.
 bool recorder_send_status(struct recorder *recorder, enum wire_type type);
 bool recorder_send_modules(struct recorder *recorder);

@@ -4,14 +4,19 @@
 
 #include "src/preload/os/fork_order.h"
 #include "src/preload/os/libc.h"
+#include "src/preload/python/interpreter.h"
 #include "src/preload/tracker/call_stack.h"
 #include "src/preload/tracker/fork_watch.h"
+#include "src/preload/tracker/stack_cache.h"
 #include "src/preload/tracker/turn.h"
 
 #define THREAD_NAME_LIFETIME (10 * MILLISECOND)
 
 // For a thread whose sampler `heapprof attach` cannot reset: it begins after this many bytes.
 enum { IDLE_COUNTDOWN = 64 << 10 };
+
+// Caching a stack costs more than walking it, so only those that keep coming back are cached.
+enum { WALKS_BEFORE_CACHING = 8 };
 
 enum phase { UNSTARTED, STARTING, PASSING_THROUGH, TRACKING };
 
@@ -43,7 +48,7 @@ static enum phase current_phase(void) {
   return atomic_load_explicit(&phase, memory_order_acquire);
 }
 
-static void settle_in_child(void) {
+__attribute__((noinline)) static void settle_in_child(void) {
   // Siblings must not repeat each other's draws, even with a fixed seed.
   uint64_t image = settings.confined ? hash_mix(sys_now() ^ seed ^ forks) : sys_random();
   seed = settings.has_seed ? hash_mix(hash_add(seed, forks + 1)) : hash_mix(image);
@@ -240,50 +245,99 @@ static bool refresh_thread_name(void) {
 }
 
 // Inlined, so that the walk of a sample has one frame less to pass.
-__attribute__((always_inline)) static inline bool
-enter_with_stack(const void *caller, enum wire_entry entry, uint32_t *id) {
-  struct call_stack stack;
+__attribute__((always_inline)) static inline bool enter_with_stack(struct call_stack *stack,
+                                                                   const void *caller,
+                                                                   enum wire_entry entry,
+                                                                   uint32_t *id) {
   // What libunwind allocates must not shift the draws, or a seed would not repeat across modes.
   struct sampler undisturbed = tracker_sampler;
-  call_stack_capture(&stack, caller);
+  call_stack_capture(stack, caller);
   tracker_sampler = undisturbed;
   if (UNLIKELY(thread.name_expiry == 0))
     refresh_thread_name();
-  stack.key.thread = thread.name;
-  stack.key.entry = entry;
-  uint64_t hash = stack_key_hash(&stack.key);
+  struct stack_key *key = &stack->key;
+  key->thread = thread.name;
+  key->entry = entry;
+  uint64_t hash = stack_key_hash(key);
   if (!tracker_enter())
     return false;
   // Asking for the name costs a system call, so a renaming is noticed only now and then.
-  struct stack_entry *known = stack_table_find(&recorder.stacks, &stack.key, hash);
+  struct stack_entry *known = stack_table_find(&recorder.stacks, key, hash);
   if ((known == NULL || recorder.now > thread.name_expiry) && refresh_thread_name()) {
-    hash = stack_key_hash(&stack.key);
-    known = stack_table_find(&recorder.stacks, &stack.key, hash);
+    hash = stack_key_hash(key);
+    known = stack_table_find(&recorder.stacks, key, hash);
   }
-  *id = recorder_intern(&recorder, &stack.key, hash, known);
-  if (stack.is_nested)
+  *id = recorder_intern(&recorder, key, hash, known);
+  if (stack->is_nested)
     *id = 0;
   else if (*id == 0)
     recorder_count_lost(&recorder);
   return true;
 }
 
-bool tracker_enter_with_stack(const void *caller, uint32_t *stack) {
-  return enter_with_stack(caller, WIRE_ENTRY_UNKNOWN, stack);
+bool tracker_enter_with_stack(const void *caller, uint32_t *id) {
+  struct call_stack stack;
+  return enter_with_stack(&stack, caller, WIRE_ENTRY_UNKNOWN, id);
+}
+
+// The cache knows only the hybrid walker's steps, and nothing of Python's frames.
+static bool may_use_cache(void) {
+  return settings.unwind == UNWIND_HYBRID && interpreter_get() == NULL;
+}
+
+__attribute__((noinline)) static void add_by_walking(const void *block, size_t size,
+                                                     const struct hook_call *call) {
+  struct call_stack stack;
+  uint32_t id;
+  if (!enter_with_stack(&stack, call->caller, call->entry, &id)) {
+    recorder_count_lost(&recorder);
+    return;
+  }
+  struct cached_stack cached = {id, recorder_epoch(&recorder)};
+  bool is_frequent =
+      id != 0 && ++stack_table_get(&recorder.stacks, id)->walks % WALKS_BEFORE_CACHING == 0;
+  if (id != 0)
+    recorder_add(&recorder, (uintptr_t)block, size, id);
+  leave();
+  if (is_frequent && may_use_cache())
+    stack_cache_add(call, &stack.key, cached);
+}
+
+// With the lock taken.
+static bool is_still_valid(struct cached_stack cached) {
+  if (cached.epoch != recorder_epoch(&recorder))
+    return false;
+  if (recorder.now > thread.name_expiry)
+    refresh_thread_name();
+  const struct wire_stack *record = stack_record(stack_table_get(&recorder.stacks, cached.id));
+  return memcmp(record->thread, thread.name, WIRE_NAME_SIZE) == 0;
+}
+
+// Returns false if the stack has to be walked.
+static bool add_from_cache(const void *block, size_t size, const struct hook_call *call) {
+  struct cached_stack cached = stack_cache_find(call);
+  if (cached.id == 0)
+    return false;
+  if (!tracker_enter()) {
+    recorder_count_lost(&recorder);
+    return true;
+  }
+  bool is_valid = is_still_valid(cached);
+  if (is_valid)
+    recorder_add(&recorder, (uintptr_t)block, size, cached.id);
+  leave();
+  if (!is_valid)
+    stack_cache_drop(call, cached);
+  return is_valid;
 }
 
 void tracker_add(const void *block, size_t size, const void *caller, enum wire_entry entry) {
   if (block == NULL)
     return;
   ledger_prefetch(&recorder.ledger, (uintptr_t)block);
-  uint32_t stack;
-  if (!enter_with_stack(caller, entry, &stack)) {
-    recorder_count_lost(&recorder);
-    return;
-  }
-  if (stack != 0)
-    recorder_add(&recorder, (uintptr_t)block, size, stack);
-  leave();
+  struct hook_call call = {ORIGIN_IN_CALLER(), caller, entry};
+  if (!may_use_cache() || !add_from_cache(block, size, &call))
+    add_by_walking(block, size, &call);
 }
 
 static bool remove_sample(const void *block, struct ledger_entry *sample, size_t pins) {
