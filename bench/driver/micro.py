@@ -4,8 +4,8 @@ import dataclasses
 import itertools
 
 from figures import Figure
-from setups import (JEMALLOC, JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN, TCMALLOC,
-                    TCMALLOC_SAMPLER, Setup)
+from setups import (JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN, TCMALLOC, TCMALLOC_SAMPLER,
+                    Setup, jemalloc_profiler)
 from suite import Suite, reported
 
 # In the order in which they run.
@@ -64,9 +64,7 @@ def sample_instructions(suite: Suite) -> None:
     table = suite.table("Instructions for a sample and its free, 20 frames deep")
     profilers = {"heapprof": (ON_JEMALLOC.tracked(interval="64"), ON_JEMALLOC)}
     if not suite.smoke:
-        profilers["jemalloc's profiler"] = (
-            Setup(JEMALLOC, (("MALLOC_CONF", "abort_conf:true,prof:true,lg_prof_sample:6"),)),
-            ON_JEMALLOC)
+        profilers["jemalloc's profiler"] = (jemalloc_profiler(interval_log2=6), ON_JEMALLOC)
         profilers["tcmalloc's sampler"] = (
             Setup(TCMALLOC, (("TCMALLOC_SAMPLE_PARAMETER", "64"),)), ON_TCMALLOC)
     pattern = "BM_Malloc/8192/.*threads:1$"

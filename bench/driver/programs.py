@@ -10,7 +10,7 @@ from pathlib import Path
 from figures import Figure
 from micro import setups_of
 from setups import (HEAPTRACK, JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN,
-                    TCMALLOC_SAMPLER, TIMED_LOCK, Cost, Job, Setup, wait_for_file)
+                    TCMALLOC_SAMPLER, TIMED_LOCK, Cost, Job, Setup, jemalloc_profiler, wait_for_file)
 from suite import Suite
 
 WORKLOADS = Path(__file__).resolve().parents[1] / "workloads"
@@ -149,11 +149,12 @@ MEASURES: dict[str, Callable[[Cost], float]] = {
 
 
 def subshells(suite: Suite) -> None:
-    """heaptrack does not follow a fork, so it records only the first shell."""
+    """heaptrack is no peer here: it does not follow a fork, and a subshell can hang in it."""
     table = suite.table("A script with 1,500 subshells: time over that of the unprofiled script")
     setups = {"-i 1": PLAIN.tracked(interval="1")}
     if not suite.smoke:
-        setups |= {"-i 16k": PLAIN.tracked(interval="16k"), "heaptrack, first shell only": HEAPTRACK}
+        setups |= {"-i 16k": PLAIN.tracked(interval="16k"),
+                   "jemalloc's profiler, every block": jemalloc_profiler(interval_log2=0)}
     job = Job(["bash", str(WORKLOADS / "subshells.sh"), "20" if suite.smoke else "1500"])
     costs = suite.interleave(job, [PLAIN, *setups.values()], rounds=5)
     for label, measure in MEASURES.items():

@@ -43,6 +43,11 @@ HEAPTRACK = Setup(heaptrack=True)
 TIMED_LOCK = Setup(heapprof=True, times_lock=True)
 
 
+def jemalloc_profiler(interval_log2: int) -> Setup:
+    options = f"abort_conf:true,prof:true,lg_prof_sample:{interval_log2}"
+    return Setup(JEMALLOC, (("MALLOC_CONF", options),))
+
+
 @dataclasses.dataclass(frozen=True)
 class Job:
     command: Sequence[str]
