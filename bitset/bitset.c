@@ -6,21 +6,21 @@ void bitset_init(struct bitset *set, enum bitset_kind kind) {
   set->kind = kind;
 }
 
-static uint8_t bit_of(const struct bitset *set, uintptr_t address) {
-  return (uint8_t)(1U << bitset_key(set, address) % 8);
+static uint8_t bit_of(uint64_t key) {
+  return (uint8_t)(1U << key % 8);
 }
 
 // NULL if no address near this one has been added.
-static _Atomic uint8_t *find(const struct bitset *set, uintptr_t address) {
-  if (set->kind == BITSET_HASHED)
-    return (_Atomic uint8_t *)&set->hashed.bytes[bitset_key(set, address) / 8];
+static _Atomic uint8_t *find_exact(const struct bitset *set, uintptr_t address) {
   const _Atomic uint8_t *leaf = exact_bitset_leaf(&set->exact, address);
   return leaf == NULL ? NULL : (_Atomic uint8_t *)&leaf[exact_bitset_byte_index(address)];
 }
 
 bool bitset_contains(const struct bitset *set, uintptr_t address) {
-  const _Atomic uint8_t *byte = find(set, address);
-  return byte != NULL && (atomic_load_explicit(byte, memory_order_relaxed) & bit_of(set, address));
+  uint64_t key = bitset_key(set, address);
+  const _Atomic uint8_t *byte =
+      set->kind == BITSET_EXACT ? find_exact(set, address) : &set->hashed.bytes[key / 8];
+  return byte != NULL && (atomic_load_explicit(byte, memory_order_relaxed) >> key % 8 & 1);
 }
 
 // A count that has reached its limit stays there.
@@ -42,26 +42,40 @@ static void count_exact_bit(struct bitset *set, uintptr_t address, int change) {
 }
 
 // A count rises before its bit is set and falls after, so a fork leaves it only ever too high.
-bool bitset_add(struct bitset *set, uintptr_t address) {
-  _Atomic uint8_t *byte = find(set, address);
+__attribute__((noinline)) static bool add_exact(struct bitset *set, uintptr_t address) {
+  _Atomic uint8_t *byte = find_exact(set, address);
   if (byte == NULL && (byte = exact_bitset_reach(&set->exact, address)) == NULL)
     return false;
-  uint8_t bit = bit_of(set, address);
-  if (set->kind == BITSET_EXACT)
-    count_exact_bit(set, address, 1);
+  uint8_t bit = bit_of(exact_bitset_key(address));
+  count_exact_bit(set, address, 1);
   order_for_fork();
-  if ((atomic_fetch_or_explicit(byte, bit, memory_order_relaxed) & bit) &&
-      set->kind == BITSET_EXACT)
+  if (atomic_fetch_or_explicit(byte, bit, memory_order_relaxed) & bit)
     count_exact_bit(set, address, -1);
   return true;
 }
 
-void bitset_remove(struct bitset *set, uintptr_t address) {
-  _Atomic uint8_t *byte = find(set, address);
-  uint8_t bit = bit_of(set, address);
+__attribute__((noinline)) static void remove_exact(struct bitset *set, uintptr_t address) {
+  _Atomic uint8_t *byte = find_exact(set, address);
+  uint8_t bit = bit_of(exact_bitset_key(address));
   if (byte == NULL || !(atomic_fetch_and_explicit(byte, (uint8_t)~bit, memory_order_relaxed) & bit))
     return;
   order_for_fork();
+  count_exact_bit(set, address, -1);
+}
+
+bool bitset_add(struct bitset *set, uintptr_t address) {
   if (set->kind == BITSET_EXACT)
-    count_exact_bit(set, address, -1);
+    return add_exact(set, address);
+  uint64_t key = hashed_bitset_key(address);
+  atomic_fetch_or_explicit(&set->hashed.bytes[key / 8], bit_of(key), memory_order_relaxed);
+  return true;
+}
+
+void bitset_remove(struct bitset *set, uintptr_t address) {
+  uint64_t key = hashed_bitset_key(address);
+  if (set->kind == BITSET_EXACT)
+    remove_exact(set, address);
+  else
+    atomic_fetch_and_explicit(&set->hashed.bytes[key / 8], (uint8_t)~bit_of(key),
+                              memory_order_relaxed);
 }

@@ -67,13 +67,15 @@ static struct ledger_entry *slot_for(struct ledger_table *table, uint64_t hash, 
   return &table->slots[i];
 }
 
-static void write_slot(struct ledger_entry *slot, struct ledger_entry entry) {
-  uintptr_t address = entry.address;
-  slot->address = entry.address = 0;
+// The address goes last, since it is what makes the slot count as filled.
+static void write_slot(struct ledger_entry *slot, const struct ledger_entry *entry) {
+  _Static_assert(offsetof(struct ledger_entry, address) == 0, "the other fields follow it");
+  size_t rest = sizeof entry->address;
+  slot->address = 0;
   order_for_fork();
-  *slot = entry;
+  memcpy((char *)slot + rest, (const char *)entry + rest, sizeof *entry - rest);
   order_for_fork();
-  slot->address = address;
+  slot->address = entry->address;
   order_for_fork();
 }
 
@@ -184,7 +186,7 @@ bool ledger_put(struct ledger *ledger, const struct ledger_entry *entry) {
   uint64_t hash = hash_of(ledger, entry->address);
   struct ledger_entry *slot = slot_for(table_for(ledger, hash), hash, entry->address);
   ledger->table->count += slot->address == 0;
-  write_slot(slot, *entry);
+  write_slot(slot, entry);
   return true;
 }
 
@@ -206,7 +208,7 @@ static bool close_hole(const struct ledger *ledger, struct ledger_table *table, 
     uint64_t other = hash_of(ledger, table->slots[i].address);
     has_hash |= other == hash;
     if (((i - home_of(table, other)) & mask) >= ((i - hole) & mask)) {
-      write_slot(&table->slots[hole], table->slots[i]);
+      write_slot(&table->slots[hole], &table->slots[i]);
       hole = i;
     }
   }

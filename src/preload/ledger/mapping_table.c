@@ -79,8 +79,17 @@ struct mapping *mapping_table_next(const struct mapping_table *table, uintptr_t 
 }
 
 struct mapping *mapping_table_find(const struct mapping_table *table, uintptr_t address) {
-  struct mapping *mapping = mapping_table_next(table, address);
-  return mapping != NULL && mapping->start <= address ? mapping : NULL;
+  struct mapping_pool *pool = pool_of(table);
+  for (uint32_t index = pool == NULL ? 0 : pool->root; index != 0;) {
+    struct node *node = &pool->nodes[index];
+    if (address < node->mapping.start)
+      index = node->lower;
+    else if (address >= node->mapping.end)
+      index = node->higher;
+    else
+      return &node->mapping;
+  }
+  return NULL;
 }
 
 static uint32_t *link_towards(struct node *node, uintptr_t address) {

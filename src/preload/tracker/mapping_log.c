@@ -91,12 +91,11 @@ static bool uses_glibc(const struct recorder *recorder) {
          (flags >> WIRE_HELLO_PATCH_SHIFT & WIRE_HELLO_PATCH_MASK) == WIRE_PATCH_NONE;
 }
 
-void mapping_log_note_block(struct recorder *recorder, uintptr_t address) {
+__attribute__((noinline)) static void note_block_in(struct recorder *recorder,
+                                                    struct mapping *mapping, uintptr_t address) {
   struct mapping_log *log = &recorder->mappings;
-  struct mapping *mapping = mapping_table_find(&log->table, address & ~WIRE_POOL_BIT);
   uintptr_t site = site_of(recorder, mapping);
-  if (LIKELY(mapping == NULL) || log->unmappings != 0 ||
-      (site == 0 && mapping->kind != WIRE_MAPPING_ENDED_THREAD))
+  if (log->unmappings != 0 || (site == 0 && mapping->kind != WIRE_MAPPING_ENDED_THREAD))
     return;
   // glibc maps its memory unseen, so a block of its own shows that the record is out of date.
   // The address of a Python object is made odd.
@@ -116,6 +115,12 @@ void mapping_log_note_block(struct recorder *recorder, uintptr_t address) {
       cut(recorder, mapping, mapping->start, at);
     lock_show_progress();
   }
+}
+
+void mapping_log_note_block(struct recorder *recorder, uintptr_t address) {
+  struct mapping *mapping = mapping_table_find(&recorder->mappings.table, address & ~WIRE_POOL_BIT);
+  if (UNLIKELY(mapping != NULL && mapping->stack != 0))
+    note_block_in(recorder, mapping, address);
 }
 
 bool mapping_log_replay_next(struct recorder *recorder, uintptr_t *cursor) {

@@ -36,7 +36,8 @@ bool recorder_send_modules(struct recorder *recorder) {
   return true;
 }
 
-static bool define_stack(struct recorder *recorder, struct stack_entry *stack) {
+__attribute__((noinline)) static bool define_stack(struct recorder *recorder,
+                                                   struct stack_entry *stack) {
   if (!recorder_send_modules(recorder) ||
       !script_log_send_functions(recorder, stack_record(stack)) ||
       !channel_write(&recorder->channel, &stack_record(stack)->header))
@@ -45,14 +46,18 @@ static bool define_stack(struct recorder *recorder, struct stack_entry *stack) {
   return true;
 }
 
-bool recorder_send_stack(struct recorder *recorder, uint32_t id) {
+static inline bool send_stack(struct recorder *recorder, uint32_t id) {
   struct stack_entry *stack = stack_table_get(&recorder->stacks, id);
   return LIKELY(stack->sent_in == recorder->replays) || define_stack(recorder, stack);
 }
 
+bool recorder_send_stack(struct recorder *recorder, uint32_t id) {
+  return send_stack(recorder, id);
+}
+
 __attribute__((always_inline)) static inline bool
 send_sample(struct recorder *recorder, enum wire_type type, const struct ledger_entry *sample) {
-  if (!recorder_send_stack(recorder, sample->stack))
+  if (!send_stack(recorder, sample->stack))
     return false;
   struct wire_alloc record = {
       {type, sizeof record, sample->stack}, sample->time, sample->address, sample->size};

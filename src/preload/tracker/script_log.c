@@ -4,6 +4,8 @@
 #include "src/preload/python/interpreter.h"
 
 bool script_log_send_functions(struct recorder *recorder, const struct wire_stack *stack) {
+  if (interpreter_status() == 0)
+    return true;
   for (size_t i = 0; i < stack->depth; i++) {
     uint32_t id = wire_script_function(stack->frames[i]);
     if (!(stack->frames[i] & WIRE_SCRIPT_BIT) || id == 0)

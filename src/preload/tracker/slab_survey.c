@@ -9,6 +9,9 @@
 #define PERIOD (SECOND / 20)
 #define LONGEST_BURST (1000 * PERIOD)
 
+// Stands for the number of samples, which is looked up only when a batch runs.
+#define ALL_SAMPLES SIZE_MAX
+
 // Frees cannot leave more memory pinned than they released, and less than this is of no interest.
 enum { FALL_WORTH_A_BURST = 2 << 20 };
 
@@ -50,6 +53,8 @@ static size_t choose_blocks(struct recorder *recorder) {
 __attribute__((noinline)) static void survey_batch(struct recorder *recorder,
                                                    control_by_path *control) {
   struct slab_survey *survey = &recorder->slabs;
+  if (survey->owed == ALL_SAMPLES && (survey->owed = ledger_count(&recorder->ledger)) == 0)
+    return;
   uint64_t earliest = recorder->now - min_u64(recorder->now, LONGEST_BURST);
   survey->rate_clock = max_u64(survey->rate_clock, earliest) + PERIOD;
   survey->last_batch = recorder->now;
@@ -73,7 +78,7 @@ static void note_change(struct recorder *recorder, uint64_t size, bool is_free) 
   if (size > LARGEST_IN_A_SLAB)
     bytes = 0;
   if (is_free) {
-    survey->owed = ledger_count(&recorder->ledger);
+    survey->owed = ALL_SAMPLES;
     survey->fall += bytes;
   } else {
     survey->fall -= min_u64(survey->fall, bytes);

@@ -20,7 +20,9 @@ struct set {
 };
 
 static struct set sets[1 << SET_BITS];
-static struct entry entries[1 << SET_BITS][WAYS];
+
+// By way, so that later ways take memory only as the first fills up.
+static struct entry entries[WAYS][1 << SET_BITS];
 
 static uint64_t tag_of(const struct hook_call *call) {
   return (call->origin.sp * HASH_GOLDEN + (uintptr_t)call->caller) * HASH_GOLDEN | 1;
@@ -46,7 +48,7 @@ struct cached_stack stack_cache_find(const struct hook_call *call) {
   if (!claim(set))
     return found;
   for (size_t way = 0; way < WAYS; way++) {
-    const struct entry *entry = &entries[index_of(tag)][way];
+    const struct entry *entry = &entries[way][index_of(tag)];
     if (set->tags[way] == tag && entry->caller == call->caller && entry->entry == call->entry &&
         trail_holds(&entry->trail, &call->origin)) {
       found = entry->stack;
@@ -71,7 +73,7 @@ void stack_cache_add(const struct hook_call *call, const struct stack_key *key,
   if (key->end != WIRE_STACK_WHOLE || key->hole_at != 0 || !claim(set))
     return;
   size_t way = way_to_fill(set);
-  struct entry *entry = &entries[index_of(tag)][way];
+  struct entry *entry = &entries[way][index_of(tag)];
   entry->caller = call->caller;
   entry->entry = call->entry;
   entry->stack = stack;
@@ -84,7 +86,7 @@ void stack_cache_drop(const struct hook_call *call, struct cached_stack stack) {
   if (!claim(&sets[index]))
     return;
   for (size_t way = 0; way < WAYS; way++)
-    if (sets[index].tags[way] != 0 && entries[index][way].stack.id == stack.id)
+    if (sets[index].tags[way] != 0 && entries[way][index].stack.id == stack.id)
       sets[index].tags[way] = 0;
   release(&sets[index]);
 }

@@ -97,7 +97,7 @@ static bool enter(void) {
   return true;
 }
 
-static void leave(void) {
+static inline void leave(void) {
   if (UNLIKELY(recorder.channel.state == CHANNEL_CLOSED) && recorder_is_attached(&recorder)) {
     detached = true;
     recorder_stop(&recorder);
@@ -340,7 +340,8 @@ void tracker_add(const void *block, size_t size, const void *caller, enum wire_e
     add_by_walking(block, size, &call);
 }
 
-static bool remove_sample(const void *block, struct ledger_entry *sample, size_t pins) {
+__attribute__((always_inline)) static inline bool
+remove_sample(const void *block, struct ledger_entry *sample, size_t pins) {
   if (block == NULL || !bitset_contains(&tracker_bits, (uintptr_t)block) ||
       current_phase() != TRACKING)
     return false;

@@ -39,23 +39,25 @@ void stack_memory_configure(void) {
   stack_size_offset = find_stack_size_offset();
 }
 
-// The stack that this thread started on, if `address` is in it. Its low end may be a guard.
-static bool find_home_stack(uintptr_t address, uintptr_t *top) {
-  *top = main_stack.end;
-  if (address >= main_stack.start && address < main_stack.end)
-    return true;
+__attribute__((noinline)) static uintptr_t top_of_thread_stack(uintptr_t sp) {
   if (stack_size_offset == 0)
-    return false;
-  *top = (uintptr_t)pthread_self(); // the descriptor lies at the top of the block
-  uintptr_t block = load_word(*top + stack_size_offset - sizeof(uintptr_t));
-  return block != 0 && address >= block && address < *top &&
-         *top - block < load_word(*top + stack_size_offset);
+    return 0;
+  uintptr_t top = (uintptr_t)pthread_self(); // the descriptor lies at the top of the block
+  uintptr_t block = load_word(top + stack_size_offset - sizeof(uintptr_t));
+  bool holds_sp =
+      block != 0 && sp >= block && sp < top && top - block < load_word(top + stack_size_offset);
+  return holds_sp ? top : 0;
 }
 
+uintptr_t stack_top_above(uintptr_t sp) {
+  return sp >= main_stack.start && sp < main_stack.end ? main_stack.end : top_of_thread_stack(sp);
+}
+
+// The stack's low end may be a guard, so the window begins at `sp`.
 struct stack_window stack_window_at(uintptr_t sp) {
-  uintptr_t top;
-  bool home = find_home_stack(sp, &top);
-  return (struct stack_window){{granule_of(sp), home ? top : granule_of(sp) + GRANULE}, home};
+  uintptr_t top = stack_top_above(sp);
+  return (struct stack_window){{granule_of(sp), top != 0 ? top : granule_of(sp) + GRANULE},
+                               top != 0};
 }
 
 bool stack_read(struct stack_window *window, uintptr_t address, uintptr_t *value) {

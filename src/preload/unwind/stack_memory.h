@@ -13,6 +13,9 @@ struct stack_window {
 // Learns where stacks are. Without it, every page of a walk is probed.
 void stack_memory_configure(void);
 
+// The top of the stack that this thread started on, or 0 if `sp` is on another, as in a coroutine.
+uintptr_t stack_top_above(uintptr_t sp);
+
 // The window around the running thread's stack pointer. Makes no system call.
 struct stack_window stack_window_at(uintptr_t sp);
 

@@ -50,15 +50,15 @@ static bool step(struct tracing *tracing, struct rule rule) {
 
 bool trail_record(struct trail *trail, const struct origin *origin, const uint64_t *frames,
                   size_t depth) {
-  struct stack_window window = stack_window_at(origin->sp);
-  if (!window.reaches_top || depth == 0 || depth > TRAIL_MOST_WORDS)
+  uintptr_t top = stack_top_above(origin->sp);
+  if (top == 0 || depth == 0 || depth > TRAIL_MOST_WORDS)
     return false;
   trail->origin = *origin;
   trail->needs_fp = false;
   trail->count = 0;
   trail->end = origin->sp;
-  struct tracing tracing = {trail, window.readable.end,
-                            machine_strip_signature(origin->return_address) - 1, origin->sp, 0};
+  struct tracing tracing = {trail, top, machine_strip_signature(origin->return_address) - 1,
+                            origin->sp, 0};
   struct rule rule;
   for (size_t skipped = 0; tracing.pc != frames[0]; skipped++)
     if (skipped == MOST_SKIPPED_FRAMES || !rule_cache_find(tracing.pc, &rule) ||
@@ -77,7 +77,7 @@ bool trail_holds(const struct trail *trail, const struct origin *origin) {
   // The trail may be that of a thread which has ended, and whose stack lay here but was larger.
   if (trail->origin.sp != origin->sp || trail->origin.return_address != origin->return_address ||
       (trail->needs_fp && trail->origin.fp != origin->fp) ||
-      trail->end > stack_window_at(origin->sp).readable.end)
+      trail->end > stack_top_above(origin->sp))
     return false;
   uintptr_t sp = origin->sp;
   size_t count = trail->count;
