@@ -109,12 +109,17 @@ def threads(suite: Suite) -> None:
     for (allocator, plain), name in itertools.product(
             allocators.items(), ("BM_ShortLived", "BM_LongLived", "BM_CrossThread")):
         row, tracked = f"{name}, {allocator}", plain.tracked(interval="200000")
-        costs = suite.interleave(suite.benchmark("allocation", name, 0.05), [plain, tracked], 15)
+        peers = [jemalloc_profiler(interval_log2=18)] if plain == ON_JEMALLOC else []
+        costs = suite.interleave(suite.benchmark("allocation", name, 0.05),
+                                 [plain, tracked, *peers], rounds=15)
         for clock, field in ("CPU", "cpu_time"), ("wall", "real_time"):
             untracked = reported(costs[plain], f"{name}_NoTracking", field)
             table.put(row, f"NoTracking {clock}, µs", untracked / 1000)
             table.put(row, f"Tracking, {clock} ratio",
                       reported(costs[tracked], f"{name}_Tracking", field) / untracked)
+            for peer in peers:
+                table.put(row, f"jemalloc's profiler at 262,144, {clock} ratio",
+                          reported(costs[peer], f"{name}_NoTracking", field) / untracked)
         if name != "BM_CrossThread":
             suite.at_most(1.05, f"{name} on {allocator}, tracked over untracked CPU time",
                           table.rows[row]["Tracking, CPU ratio"].median)
@@ -187,10 +192,13 @@ def footprint(suite: Suite) -> None:
 
     def measure(row: str, name: str, field: str, unit: float, rounds: int) -> float:
         job = suite.benchmark("allocation", f"{name}/", 0.05)
-        costs = suite.interleave(job, [PLAIN, PLAIN.tracked()], rounds)
-        plain, tracked = (reported(runs, name, field) / unit for runs in costs.values())
+        costs = suite.interleave(job, [PLAIN, PLAIN.tracked(), ON_JEMALLOC, JEMALLOC_PROFILER],
+                                 rounds)
+        plain, tracked, jemalloc, peer = (reported(runs, name, field) / unit
+                                          for runs in costs.values())
         table.put(row, "untracked", plain)
         table.put(row, "added", tracked - plain)
+        table.put(row, "added to jemalloc by its profiler", peer - jemalloc)
         return (tracked - plain).median
 
     suite.at_most(0.7, "Milliseconds added to starting a process",
