@@ -1,5 +1,5 @@
-// The library's side of `heapprof attach`. This runs on a borrowed thread that holds none of the
-// C library's locks, so it may allocate. The tracer keeps errno.
+// The library's side of `heapprof attach`. This runs on one of the host's threads, stopped where it
+// holds none of the C library's locks, so it may allocate. The tracer preserves errno.
 #include "alloc_hooks/hook.h"
 #include "alloc_hooks/next_system.h"
 #include "alloc_hooks/patch_plan.h"

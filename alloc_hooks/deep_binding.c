@@ -4,7 +4,8 @@
 //
 // Before such a dlopen, each of those symbols is pointed at a hook that calls the same definition.
 // The plugin gets the allocator that it would have got, from its constructors on; no code changes.
-// Before any other dlopen, only those that free are, which is enough to leave no phantom leak.
+// Before any other dlopen only the functions that free are redirected, which is enough to keep a
+// freed block from looking like a leak.
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
@@ -81,7 +82,8 @@ static bool point_at(const struct link_map *module, const Elf64_Sym *symbol, con
 
 static bool redirect(bool frees) {
   for (const struct entry_name *name = search.names; name < search.names + search.count; name++) {
-    // The private name that frees such a block may have been bound already.
+    // A block from a private name, such as tc_malloc, is not sampled: its caller may already be
+    // bound to the matching free, past our hook.
     if ((name->shape->action == ENTRY_FREES) != frees || (!frees && name->is_private))
       continue;
     if (!point_at(search.module, name->exported, hook_for(name)))

@@ -14,7 +14,7 @@ AROUND_ENTRY OUT_OF_LINE void *entry_hook_when_due(ENTRY_PARAMETERS, const struc
   return record_if(sampled, entry->original(ENTRY_ARGUMENTS), a, CALLER, entry->shape->reported_as);
 }
 
-// As quick as it can be, for operator new.
+// For entries whose first argument is the size, such as operator new. It skips size_of for speed.
 AROUND_ENTRY static void *allocate_first_argument(ENTRY_PARAMETERS, const struct entry *entry) {
   if (tracker_is_due(a))
     return entry_hook_when_due(ENTRY_ARGUMENTS, entry);

@@ -160,8 +160,9 @@ enum wire_patch_outcome entry_search_executable(struct entry_search *search) {
   bool exports_malloc = loaded_elf_symbol(executable, "malloc") != NULL;
   struct loaded_elf loaded;
   struct executable_file file;
-  // Each of the allocators calls madvise, which few other programs do; those are spared the file.
-  // CPython's own mimalloc serves only its objects, which have hooks of their own.
+  // Each of the allocators calls madvise, which few other programs do, so the file of a program
+  // that does not is never read. CPython's own mimalloc serves only its objects, which have hooks
+  // of their own.
   if ((!exports_malloc && (loaded_elf_symbol(executable, "Py_IsInitialized") != NULL ||
                            loaded_elf_import(executable, "madvise") == NULL)) ||
       !loaded_elf_find(executable->l_ld, &loaded) || !executable_file_open(&file, &loaded))

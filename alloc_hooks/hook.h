@@ -1,9 +1,10 @@
 // What the files of hooks share.
 //
-// An allocator may build one entry point on another, through our hooks. So each hook that counts a
-// block stays on the stack during the call, and a sample taken below such a frame is dropped.
-// The exceptions are malloc, calloc and plain new in the known allocators, which end in a jump. If
-// those are built on another entry, a sample is dropped for its caller being the allocator.
+// An allocator may implement one entry point by calling another, through our hooks, and the block
+// must count only once. So each hook that counts a block stays on the stack during the call, and a
+// sample taken below such a frame is dropped. The exceptions are malloc, calloc and plain new in
+// the known allocators, which end in a jump. If those call another entry point, its sample is
+// dropped because its caller is the allocator.
 #ifndef ALLOC_HOOKS_HOOK_H
 #define ALLOC_HOOKS_HOOK_H
 

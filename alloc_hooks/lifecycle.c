@@ -26,7 +26,7 @@ void hooks_start(void) {
   next_allocator_find();
   next_system_find();
   if (!atomic_exchange(&claimed, true)) {
-    // Patches must be in place before the first thread is made, and only if someone is to listen.
+    // Patches are written only if a collector is named, and must precede the first new thread.
     bool wanted = !hooks_came_late() && startup_variable("HEAPPROF_SOCKET") != NULL;
     const struct patch_plan *plan = wanted ? patch_plan_apply() : NULL;
     tracker_start(!hooks_came_late(), wanted ? plan->hello_flags : 0,

@@ -46,7 +46,7 @@ extern INTERNAL operator_function *operator_targets[OPERATOR_COUNT];
 
 void next_allocator_find(void);
 
-// Of a function that libc has. The search ends there, among modules that are never unloaded.
+// Only for libc's functions, so that the search ends before any module that may be unloaded.
 void *first_definition(const char *name);
 
 // Whether the executable, or a library ahead of this one, has a malloc of its own.

@@ -31,13 +31,14 @@ static struct allocator behind[DOMAIN_COUNT];
 static struct arena_allocator arenas_behind;
 static size_t largest_pooled; // larger blocks reach malloc; 0 if all do
 
-// An odd address, so that a free here never takes a sample that is malloc's.
+// Objects are tracked at odd addresses, so that a free here never ends a sample that is malloc's.
 static inline void *key_of(const void *block) {
   return (void *)((uintptr_t)block + 1);
 }
 
-// A call during which malloc takes no sample, and after which we know whether it served the block.
-// It does so for a block that was once large, or when no arena is to be had.
+// A call of the interpreter's allocator, with the countdown set so high that malloc takes no
+// sample. Whether the countdown has moved then shows if malloc served the block, as it does for one
+// that was once large, or when no arena is to be had.
 struct watched_call {
   uint64_t countdown;
   bool sampled;
@@ -60,8 +61,8 @@ static void *end_call(struct watched_call call, void *block, size_t size, const 
   return block;
 }
 
-// For one that is not, the countdown is drawn anew. The hooks outlast an attachment, and the next
-// one may not want them.
+// Whether the block will come from an arena, and is ours to sample. If not, a countdown that has
+// run out is only drawn anew. The hooks outlast an attachment, and the next one may not want them.
 static bool is_pooled(size_t size, bool due) {
   bool pooled = size - 1 < largest_pooled && interpreter_get() != NULL;
   if (due && !pooled)
@@ -85,7 +86,7 @@ OUT_OF_LINE static void *calloc_due(void *context, size_t count, size_t size,
   return end_call(call, allocator->calloc(context, count, size), count * size, caller);
 }
 
-// Apart from its caller, whose last call could not be a jump if it had `sample` on its stack.
+// Out of line, since with `sample` on its stack the caller could not end in a jump.
 OUT_OF_LINE static void *resize_watched(void *context, void *old, size_t size, bool due,
                                         const struct allocator *allocator, const void *caller) {
   struct ledger_entry sample;

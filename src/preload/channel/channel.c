@@ -15,7 +15,7 @@
 #define PATIENCE (85 * MILLISECOND) // so that the last nap, too, ends within 100 ms
 #define SILENCE SECOND              // a collector that has not looked for this long is not awaited
 
-// A host earns the right to wait as it runs, 4% of the time, and can save up PATIENCE.
+// The host may wait for the collector for 4% of the time. Unused time adds up to at most PATIENCE.
 enum { RUNNING_PER_WAITING = 25 };
 
 enum { BATCHES_PER_RING = 16, LARGEST_BATCH = 64 << 10 };
@@ -69,7 +69,7 @@ static void handle_hang_up(struct channel *channel) {
   connection_close(&channel->connection);
 }
 
-// Sends what the socket will take. With nothing to send, it still finds out a dead collector.
+// Sends what the socket will take. Even with nothing to send, this detects a dead collector.
 static void flush(struct channel *channel) {
   struct connection *connection = &channel->connection;
   uint64_t batch = min_u64(connection->ring_size / BATCHES_PER_RING, LARGEST_BATCH);
@@ -130,7 +130,7 @@ uint64_t channel_allowance(const struct channel *channel, uint64_t now) {
   return min_u64((now - min_u64(now, channel->earned_until)) / RUNNING_PER_WAITING, PATIENCE);
 }
 
-// A nap that overran counts only as a whole one: the host may have been stopped meanwhile.
+// Deducts a sleep from the allowance. A long one is capped: the host may have been stopped in it.
 static void pay_for_nap(struct channel *channel, uint64_t start) {
   uint64_t saved_since = start - min_u64(start, PATIENCE * RUNNING_PER_WAITING);
   channel->earned_until = max_u64(channel->earned_until, saved_since) +
@@ -196,7 +196,7 @@ bool channel_write(struct channel *channel, const struct wire_header *record) {
 }
 
 void channel_end_replay(struct channel *channel) {
-  // So that a collector that keeps falling behind gets as long a rest as each replay took.
+  // The next replay waits as long as this one took, so that a slow collector can catch up.
   uint64_t now = sys_now();
   channel->resume_at = now + min_u64(now - channel->replay_began, LONGEST_RETRY_DELAY);
   channel->replay_began = 0;
@@ -286,7 +286,7 @@ void channel_close(struct channel *channel) {
 void channel_open_in_child(struct channel *channel, uint64_t now) {
   struct connection *connection = &channel->connection;
   uint64_t parents_last_alive = connection->outbox != NULL ? last_alive(channel) : now;
-  // If we cannot get through, we say so in the outbox of the nearest ancestor that did.
+  // A child that cannot connect counts itself in the outbox of the nearest ancestor that did.
   if (connection->outbox != NULL && connection->outbox_is_shared) {
     channel->told_unfollowed = connection->outbox;
     connection->outbox = NULL;
@@ -319,7 +319,7 @@ void channel_open_in_child(struct channel *channel, uint64_t now) {
 }
 
 void channel_note_exit(struct channel *channel, uint64_t now) {
-  // With a collector at hand, exit makes no system call that a seccomp filter could punish.
+  // While a collector is connected, exit makes no system call that a seccomp filter might forbid.
   if (channel->state != CHANNEL_STREAMING)
     channel->tend_at = channel->resume_at = 0;
   else if (channel->connection.outbox_is_shared && now < last_alive(channel) + SILENCE / 4)

@@ -1,6 +1,6 @@
 // The ordered stream of records to the collector. Safe inside malloc; the caller holds the
-// tracker's lock. When the collector is absent or stops reading, records are left out at no cost,
-// and channel_tend later asks for a replay.
+// tracker's lock. When the collector is absent or stops reading, records are left out at no cost.
+// Later channel_tend asks for a replay, in which all that is live is sent again.
 #ifndef PRELOAD_CHANNEL_CHANNEL_H
 #define PRELOAD_CHANNEL_CHANNEL_H
 
@@ -15,7 +15,7 @@ enum channel_state {
   CHANNEL_BEHIND, // open, but the collector has stopped reading
 };
 
-// Closed once `confined` and the connection's settings are set.
+// With `confined` and the connection's settings set, and the rest zero, this is a closed channel.
 struct channel {
   struct connection connection;
   bool confined;     // the outbox alone carries the stream, and only futex is called
@@ -27,10 +27,10 @@ struct channel {
   uint64_t tend_at;                   // the time of the next flush or attempt to connect
   uint64_t opened_at, retry_delay;
   uint64_t last_alive;   // the collector's latest sign of life that we know of
-  uint64_t earned_until; // the running time up to here has been spent on waiting
+  uint64_t earned_until; // the allowance for waiting counts from this time
   uint64_t replay_began, resume_at;
   uint64_t skipped;
-  struct wire_outbox *told_unfollowed; // an ancestor's outbox, in which we count as unfollowed
+  struct wire_outbox *told_unfollowed; // an ancestor's, which counts us as unconnected
   int startup_seccomp;
 };
 
@@ -68,7 +68,7 @@ static inline char *channel_ring(const struct channel *channel) {
   return (char *)channel->connection.outbox + WIRE_RING_OFFSET;
 }
 
-// Shows the collector `size` more bytes of the ring.
+// Lets the collector read `size` more bytes of the ring.
 static inline void channel_publish(struct channel *channel, size_t size) {
   channel->written += size;
   // Pairs with the collector's acquire, which comes before it reads the ring.
@@ -101,7 +101,8 @@ void channel_fall_behind(struct channel *channel);
 // Counts an event that was left out.
 void channel_count_skipped(struct channel *channel);
 
-// Tells the collector that the process is exiting, and makes the next channel_tend try its best.
+// Tells the collector that the process is exiting. If the stream is interrupted, the next
+// channel_tend tries to resume it at once.
 void channel_note_exit(struct channel *channel, uint64_t now);
 
 // Tells the collector that an exec is beginning, or has failed.

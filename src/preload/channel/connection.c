@@ -11,16 +11,17 @@
 
 enum { SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK, MOST_ATTACHED = 2 };
 
-// The kernel charges descriptors that are on their way to their user. Once there are more than a
-// program's limit on open files, which is often 1,024, it may pass no more.
+// The kernel counts, for each user, the descriptors that have been sent but not yet received. Once
+// that count exceeds a program's limit on open files, often 1,024, the program can send no more.
 enum { MOST_IN_FLIGHT = 512 };
 
 static size_t outbox_size(const struct connection *connection) {
   return WIRE_RING_OFFSET + connection->ring_size;
 }
 
-// With the limit lowered for a moment, the kernel refuses us long before the user's other programs.
-// Another thread might feel that, so it is done only in a process that has just begun.
+// Lowers our limit on open files during the call, so that a stalled collector makes the kernel
+// refuse us long before it refuses the user's other programs. Another thread could hit the lowered
+// limit, so this is done only while the process has one thread.
 static long send_message(const struct connection *connection, int socket,
                          const struct msghdr *message) {
   struct rlimit own = {0, 0};
@@ -110,7 +111,7 @@ static long send_hello_with(struct connection *connection, int memfd, int door) 
   return result;
 }
 
-// Takes over `door`, the collector's end of a new fork socket, unless that is -1.
+// `door` is the collector's end of a new socket for forked children, or -1. This closes it.
 static bool send_hello(struct connection *connection, int door) {
   long result = send_hello_with(connection, map_shared_outbox(connection), door);
   if (result == -ETOOMANYREFS) { // the socket alone will do
@@ -171,7 +172,8 @@ bool connection_open_through_door(struct connection *connection) {
   return sent;
 }
 
-// Sequentially consistent with connection_close: either we see NULL, or it sees a visitor.
+// Sequentially consistent with connection_close: either this sees a NULL outbox, or that sees a
+// nonzero `outbox_visitors` and leaves the outbox mapped.
 void connection_show_lost(struct connection *connection, uint64_t lost) {
   connection->outbox_visitors++;
   struct wire_outbox *outbox = connection->outbox;

@@ -1,4 +1,5 @@
-// Reaching a collector: the socket, the outbox and the hello. Safe inside malloc; never blocks.
+// Opens a connection to a collector: a socket, the outbox (a ring of records in shared memory), and
+// the hello that describes this process. Safe inside malloc; never blocks.
 #ifndef PRELOAD_CHANNEL_CONNECTION_H
 #define PRELOAD_CHANNEL_CONNECTION_H
 
@@ -7,7 +8,7 @@
 #include "include/heapprof_wire.h"
 #include "src/preload/channel/owned_socket.h"
 
-// Closed once `address`, `ring_size` and `hello` are set.
+// With `address`, `ring_size` and `hello` set, and the rest zero, this is a closed connection.
 struct connection {
   struct sockaddr_un address;
   size_t ring_size;
@@ -24,14 +25,14 @@ struct connection {
   struct owned_socket unconnected;
 };
 
-// Both close what was open first, if they get through.
+// On success, each closes the connection that was open before.
 bool connection_open(struct connection *connection);
 bool connection_open_through_door(struct connection *connection);
 
 // Call while closed. The collector must take `far_end` out of this process by itself.
 bool connection_open_as_pair(struct connection *connection, struct owned_socket *far_end);
 
-// Keeps the door.
+// Leaves `door` open, for children that are forked later.
 void connection_close(struct connection *connection);
 
 // Notes the count of lost events in the outbox, if there is one. Needs no lock.

@@ -6,8 +6,9 @@
 
 #include "src/preload/os/sys.h"
 
-// Just under 1024, since a higher number would enlarge the table that each fork copies. Not from a
-// round number, which a script may choose: bash undoes `exec 1000>file` if that is close-on-exec.
+// Our descriptors go just under 1024, since a higher number would enlarge the table that each fork
+// copies. They avoid round numbers, which a script may choose: bash undoes `exec 1000>file` if
+// descriptor 1000 was close-on-exec.
 enum { HIGHEST_WANTED = 1024, ROOM = 21, LOWEST_ALLOWED = 3 };
 
 static long duplicate_high(int fd) {

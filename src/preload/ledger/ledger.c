@@ -141,7 +141,8 @@ static bool move_entry(struct ledger_entry *entry, void *context) {
   return true;
 }
 
-// So that the last step has little to unmap. The start stays, as a search may wrap round to it.
+// Returns the moved part of the older table to the kernel, so that the last step has little to
+// unmap. Its first slots stay, since a search may wrap round to them.
 static void release_moved(struct ledger_table *older, uint64_t from, uint64_t until) {
   uintptr_t start = (uintptr_t)&older->slots[home_of(older, from)] & -(uintptr_t)HUGE_PAGE;
   uintptr_t end = (uintptr_t)&older->slots[home_of(older, until)] & -(uintptr_t)HUGE_PAGE;
@@ -244,7 +245,7 @@ bool ledger_take(struct ledger *ledger, uintptr_t address, struct ledger_entry *
     bitset_remove(ledger->bits, address);
   if (UNLIKELY(table->older != NULL))
     continue_resize(ledger);
-  // At one exact count, so that a failure is not retried on every call.
+  // Shrinks only at one exact count, so that a failure is not retried on every call.
   else if (table->capacity >= SMALLEST_TO_SHRINK && table->count == table->capacity / 32)
     begin_resize(ledger, table->order - 2);
   return true;

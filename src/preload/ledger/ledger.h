@@ -13,7 +13,7 @@ struct ledger_entry {
   bool unsent;     // left out of the stream in the middle of a replay
 };
 
-// Empty once `bits` is set.
+// With `bits` set, and the rest zero, this is an empty ledger.
 struct ledger {
   struct bitset *bits;
   struct ledger_table *table;

@@ -102,7 +102,7 @@ static void link_node(struct mapping_pool *pool, uint32_t index) {
   uint32_t *link = &pool->root;
   while (*link != 0 && hash_mix(*link) > hash_mix(index))
     link = link_towards(&nodes[*link], address);
-  // What hung there is split between the new node's two sides.
+  // The subtree that was there is split between the new node's two children.
   uint32_t rest = *link, *lower = &nodes[index].lower, *higher = &nodes[index].higher;
   *link = index;
   while (rest != 0) {

@@ -21,7 +21,8 @@ static char *write_hex(char *text, uintptr_t value) {
   return text;
 }
 
-// The kernel knows the whole path, wherever the host has moved since it gave a relative one.
+// The kernel knows the absolute path, even if the host gave a relative one and has changed
+// directory since.
 static bool read_mapped_path(const struct loaded_elf *elf, char *path) {
   static const char folder[] = "/proc/self/map_files/", deleted[] = " (deleted)";
   uintptr_t page = getauxval(AT_PAGESZ);
@@ -127,7 +128,7 @@ static uint16_t identify(struct module_table *table, uintptr_t address) {
 
 void module_table_add_loaded(struct module_table *table) {
   SYS(getcwd, table->directory, sizeof table->directory);
-  // Only now: where there is no vDSO, asking sets errno.
+  // Asked only at start-up, since getauxval sets errno if there is no vDSO.
   table->vdso = loaded_elf_containing((void *)getauxval(AT_SYSINFO_EHDR));
   table->loader = getauxval(AT_BASE);
   identify(table, getauxval(AT_ENTRY));

@@ -23,18 +23,18 @@ struct stack_key {
 struct stack_entry {
   uint64_t hash;
   uint32_t unloads_seen; // how many modules had been unloaded when its module ids were checked
-  uint32_t sent_in;      // the replay since which the collector knows it
+  uint32_t sent_in;      // the number of the replay in which it was last sent
   bool outdated;         // other code now has its addresses, so look-ups pass over it
   bool in_use;           // set while unused stacks are being dropped
   uint8_t walks;         // how often a walk has found it, modulo 256
 };
 
-// Empty once `ledger` and `keep_at_least` are set.
+// With `ledger` and `keep_at_least` set, and the rest zero, this is an empty table.
 struct stack_table {
   const struct ledger *ledger;
   const struct mapping_table *mappings; // may be NULL
   size_t keep_at_least;                 // no stack is dropped while there are fewer
-  size_t pins;                          // nor while samples are out of the ledger, in realloc
+  size_t pins;                          // nor while a realloc or a new thread holds an id
   uint32_t rebuilds;                    // an id keeps its meaning until this changes
   struct stack_pool *pool;
 };

@@ -18,8 +18,7 @@ const struct link_map *loaded_elf_first(void);
 // The entry with which `module` defines the default version of `name`, or NULL.
 const Elf64_Sym *loaded_elf_symbol(const struct link_map *module, const char *name);
 
-// The same, for a function that has not changed between versions, of which none need be the
-// default.
+// The same, but accepts any version of `name`. For functions that are alike in all versions.
 const Elf64_Sym *loaded_elf_any_version(const struct link_map *module, const char *name);
 
 // The version that follows `after`, or NULL.

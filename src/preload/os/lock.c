@@ -5,7 +5,8 @@
 
 enum { UNLOCKED, LOCKED, CONTENDED };
 
-// Patience is counted in naps, not by the clock, so that stopping the whole process uses up one.
+// The time limit is counted in sleeps, not by the clock, so that a process which is stopped for
+// long uses up only one.
 enum { SPINS = 100, NAP_MILLISECONDS = 100, NAPS = 20 };
 
 static _Atomic uint32_t steps;

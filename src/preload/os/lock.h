@@ -12,9 +12,8 @@ struct lock {
   _Atomic bool stuck;
 };
 
-// Returns false if one holder has kept the lock for two seconds without progress, as a thread does
-// that a signal handler has parked or jumped out of. Later calls then fail at once, until it is
-// released.
+// Returns false if one holder has kept the lock for two seconds without progress, as when a signal
+// handler blocks or calls longjmp. Later calls then fail at once, until the lock is released.
 bool lock_acquire(struct lock *lock);
 
 // Tells those waiting for any lock that its holder, though slow, is at work.

@@ -13,7 +13,7 @@ enum { MOST_MODULES = 1 << 16 };
 // The linker's marks for this library's start and end.
 extern const char __ehdr_start[] INTERNAL, _end[] INTERNAL;
 
-// Each of these stands alone, and threads that race store the same values.
+// These need no ordering: none guards other data, and threads that race store the same values.
 static _Atomic size_t bounds_word;
 static _Atomic bool bounds_give_size;
 static _Atomic uintptr_t seen[1 << SEEN_BITS]; // records that were in the list once

@@ -20,7 +20,7 @@ static uintptr_t find_stack_by_environment(void) {
 }
 
 uintptr_t startup_stack(void) {
-  static _Atomic uintptr_t found; // stands alone, so it needs no ordering
+  static _Atomic uintptr_t found; // guards no other data, so it needs no ordering
   if (&__libc_stack_end != NULL)
     return (uintptr_t)__libc_stack_end;
   if (found == 0)

@@ -32,7 +32,7 @@ void *sys_map_once(_Atomic(void *) *slot, size_t size);
 // Asks the kernel about at most a page's worth of bytes.
 bool sys_can_read(uintptr_t address, size_t size);
 
-// False too where nothing is mapped, however lately it was.
+// Whether the word at `address` is `value`. It asks the kernel, so an unmapped word gives false.
 bool sys_word_is(uintptr_t address, uint32_t value);
 
 // Takes the clock straight from the vDSO, since libc's may be interposed by code that allocates.

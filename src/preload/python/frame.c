@@ -8,8 +8,9 @@
 enum { OWNED_BY_GENERATOR = 1, OWNED_BY_C_STACK = 3, REFERENCE_TAG = 3, CODE_UNIT = 2 };
 enum { CACHE_SIZE = 2048, LINE_BYTES_HASHED = 128, FRAME_SIZE_READ = 112 };
 
-// A code object's address is soon used again, so the key is a hash of what the word is made from.
-// `check` is that key xor the word, which shows up a slot that two threads have each half written.
+// Caches what python_frame_word gives. A code object's address is soon used again, so the key is a
+// hash of its contents. `check` is the key xor `word`, so a slot that two threads have each half
+// written does not match.
 static struct { _Atomic uint64_t check, word; } cache[CACHE_SIZE];
 
 uintptr_t python_frame_innermost(const struct python_layout *layout, uintptr_t state) {

@@ -10,7 +10,7 @@
 // Followed in memory by its wire_function.
 struct function_entry {
   struct function_entry *next; // in its bucket
-  uint32_t sent_in;            // the replay since which the collector knows it; under the lock
+  uint32_t sent_in;            // the replay in which it was last sent; under the lock
 };
 
 // `texts` is the name and then the file, each with its NUL. Returns 0 once the table is full.

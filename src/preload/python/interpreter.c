@@ -8,7 +8,7 @@ enum { VERSION_3 = 3 << 24, RELEASE_LEVEL = 0xf0, RELEASE_CANDIDATE = 0xc0, FINA
 
 static _Atomic bool is_sought;
 static bool is_at_start;
-// One that is loaded again gets a new record, since another thread may still be reading the old.
+// A reloaded interpreter gets a new record, since another thread may still be reading the old one.
 static _Atomic(struct interpreter *) found;
 static _Atomic uint64_t status;
 
@@ -24,7 +24,7 @@ void interpreter_start_afresh(void) {
   status &= ~((uint64_t)WIRE_INTERPRETER_NO_OBJECTS << 32);
 }
 
-// Before 3.11 the version is only to be had from snprintf, so new functions stand in for it.
+// Before 3.11, asking for the version calls snprintf. So it is inferred from which functions exist.
 static uint32_t version_of(const struct link_map *module) {
   const unsigned long *version = loaded_elf_function(module, "Py_Version");
   if (version != NULL)

@@ -11,7 +11,7 @@ struct interpreter {
   const struct link_map *module;
   const struct python_layout *layout;
   struct span code, loop; // the whole module, and _PyEval_EvalFrameDefault
-  // It came with the program. Any other may be unloaded, so only its own callees may use it.
+  // Loaded at start-up. Any other may be unloaded, so is read only while its code is on the stack.
   bool is_permanent;
   uintptr_t code_type;
   // None of these needs the GIL, locks or allocates.

@@ -21,7 +21,8 @@ struct workspace {
 };
 
 static _Atomic(void *) workspaces[WORKSPACES];
-// To a bit for each workspace in use. A child of fork, which lacks those threads, finds zeros.
+// Points to a word with a bit for each workspace in use. The kernel zeroes it in a child of fork,
+// which lacks the threads that set them.
 static _Atomic(void *) busy_page;
 static _Atomic uint64_t loop_callers[LOOP_CALLERS];
 static void (*_Atomic visitor)(const struct interpreter *python);
@@ -49,7 +50,7 @@ static unsigned claim_workspace(_Atomic uint64_t *busy) {
 
 void python_stack_await_walks(void) {
   enum { PATIENCE_MS = 2000 };
-  static _Atomic uint32_t waited_ms; // a signal handler may have parked a walk for good
+  static _Atomic uint32_t waited_ms; // a signal handler may never return to a walk
   _Atomic uint64_t *busy = busy_page;
   if (LIKELY(busy == NULL || *busy == 0))
     return;
@@ -214,7 +215,8 @@ void python_stack_merge(struct stack_key *key, uint64_t *buffer, size_t capacity
   unsigned index = busy == NULL ? WORKSPACES : claim_workspace(busy);
   if (index == WORKSPACES)
     return;
-  // The claim comes before this test, and the finalizer sets its flag before it reads the claims.
+  // The workspace is claimed before this test, and a finalizing interpreter sets its flag before
+  // python_stack_await_walks reads the claims. So at least one side sees the other.
   if (!python->is_finalizing()) {
     void (*visit)(const struct interpreter *) = visitor;
     if (visit != NULL)

@@ -57,6 +57,6 @@ void attachment_stop(void) {
   if (recorder == NULL || !tracker_enter())
     return;
   if (recorder_is_attached(recorder))
-    channel_close(&recorder->channel); // and with that, leaving stops the recording
+    channel_close(&recorder->channel); // tracker_leave then stops the recording
   tracker_leave();
 }

@@ -6,7 +6,8 @@
 #include "src/preload/tracker/recorder.h"
 
 // All mappings and threads are recorded up to 5,000 a second, which takes under 1% of a core, and
-// in bursts of 2,000.
+// in bursts of 2,000. Each record moves `paid_until` on by PRICE. While that time is in the future,
+// only a sample of them is recorded.
 #define PRICE (SECOND / 5000)
 #define SAVINGS (2000 * PRICE)
 
@@ -97,8 +98,8 @@ __attribute__((noinline)) static void note_block_in(struct recorder *recorder,
   uintptr_t site = site_of(recorder, mapping);
   if (log->unmappings != 0 || (site == 0 && mapping->kind != WIRE_MAPPING_ENDED_THREAD))
     return;
-  // glibc maps its memory unseen, so a block of its own shows that the record is out of date.
-  // The address of a Python object is made odd.
+  // glibc's own calls of mmap and munmap bypass our hooks, so one of its blocks here shows that the
+  // record is out of date. Odd addresses are those of Python's objects, not glibc's.
   bool is_stale =
       site == 0 || (uses_glibc(recorder) && !(address & WIRE_POOL_BIT) && address % 8 == 0);
   size_t count = 0;

@@ -14,8 +14,8 @@ struct mapping_log {
   bool enabled;
   // These are also used without the lock.
   _Atomic uint64_t latest;     // the time of the newest mapping
-  _Atomic uint32_t unmappings; // calls under way, whose ranges may already be in other hands
-  _Atomic bool is_thinned;     // they come too fast for all to be recorded
+  _Atomic uint32_t unmappings; // calls under way, whose ranges may be mapped again by now
+  _Atomic bool is_thinned;     // mappings come too fast for all to be recorded
   _Atomic uintptr_t allocator_sites[MOST_ALLOCATOR_SITES]; // where allocators call mmap
   uint64_t paid_until;                                     // see `is_thinned`
 };
@@ -29,8 +29,8 @@ void mapping_log_remove(struct recorder *recorder, uintptr_t start, uintptr_t en
 // Tells the collector of a mapping that has been changed in place.
 void mapping_log_update(struct recorder *recorder, const struct mapping *mapping);
 
-// A sampled block inside a mapping shows that an allocator made it. Its blocks count for it, so
-// all mappings from that call of mmap are dropped, now and later.
+// A sampled block inside a mapping shows that an allocator made that mapping. Its memory is counted
+// as blocks, so all mappings from the same call site of mmap are dropped, now and later.
 void mapping_log_note_block(struct recorder *recorder, uintptr_t address);
 
 // Whether the call of mmap at `site` has been found to be an allocator's. Needs no lock.
@@ -40,7 +40,7 @@ bool mapping_log_is_allocator(const struct mapping_log *log, uintptr_t site);
 // channel stopped taking records.
 bool mapping_log_replay_next(struct recorder *recorder, uintptr_t *cursor);
 
-// Call in a new child of fork, before its replay. Only one thread has come along.
+// Call in a new child of fork, before its replay. Drops the stacks of the threads that it lacks.
 void mapping_log_start_in_child(struct mapping_log *log);
 
 #endif

@@ -9,7 +9,7 @@
 
 enum { SMALLEST_PAGE = 4096, DESCRIPTOR_SEARCH = 2048 };
 
-// While they come too fast, a thread is sampled as a mapping of this size would be.
+// While threads start too fast for all to be recorded, each is sampled like a mapping of this size.
 enum { TYPICAL_STACK_IN_USE = 16 << 10 };
 
 static THREAD_LOCAL uint64_t draws;

@@ -15,8 +15,7 @@ bool mappings_are_tracked(void);
 void mappings_add(const void *address, size_t size, enum wire_mapping_kind kind,
                   const void *caller);
 
-// The same for jemalloc's own mapping. It counts for nothing, but tells which blocks are
-// jemalloc's.
+// The same for jemalloc's own mapping. That is not reported, but tells which blocks are jemalloc's.
 void mappings_add_for_jemalloc(const void *address, size_t size);
 
 // See slab_survey_start.
@@ -45,7 +44,7 @@ bool mappings_expect_thread(struct new_thread *thread, bool detached, const void
 // NULL if the creation failed.
 void mappings_add_thread(struct new_thread *thread, const pthread_t *id);
 
-// A claimed thread is detached or being joined. Its stack goes once it has ended.
+// Marks a thread as detached or being joined. The record of its stack is removed once it has ended.
 void mappings_claim_thread(pthread_t id, bool claimed);
 
 // Call from a recorded thread as it ends.

@@ -50,12 +50,12 @@ void recorder_tend(struct recorder *recorder);
 // Tells the collector that the process is exiting, and does its best to bring it up to date.
 void recorder_note_exit(struct recorder *recorder);
 
-// Returns the stack's id, and makes sure that its modules are watched. `known` is what
-// stack_table_find gave for it, in this turn of the lock. Returns 0 if memory is short.
+// Returns the stack's id, and makes sure that the unloading of its modules will be noticed. `known`
+// is what stack_table_find gave for it since the lock was taken. Returns 0 if memory is short.
 uint32_t recorder_intern(struct recorder *recorder, const struct stack_key *key, uint64_t hash,
                          struct stack_entry *known);
 
-// While this stays the same, so does what each stack id and each code address stands for.
+// Changes whenever a stack id or a code address may have come to mean something else.
 static inline uint32_t recorder_epoch(const struct recorder *recorder) {
   return recorder->stacks.rebuilds + recorder->modules.unloads;
 }
@@ -71,7 +71,7 @@ void recorder_add(struct recorder *recorder, uintptr_t address, uint64_t size, u
 // Returns false if there is no sample at `address`.
 bool recorder_remove(struct recorder *recorder, uintptr_t address, struct ledger_entry *removed);
 
-// Puts back a removed sample, whose stack has been pinned meanwhile.
+// Puts back a removed sample. The caller has kept its stack id valid through `stacks.pins`.
 void recorder_restore(struct recorder *recorder, const struct ledger_entry *sample);
 
 // Needs no lock, since a lock that is never released again is one cause of losses.

@@ -12,7 +12,7 @@
 // Stands for the number of samples, which is looked up only when a batch runs.
 #define ALL_SAMPLES SIZE_MAX
 
-// Frees cannot leave more memory pinned than they released, and less than this is of no interest.
+// Frees can leave no more memory in half-empty slabs than they released. Less than this is ignored.
 enum { FALL_WORTH_A_BURST = 2 << 20 };
 
 // With 4 KiB pages jemalloc's slabs hold blocks of up to 14 KiB, and with 64 KiB pages this much.

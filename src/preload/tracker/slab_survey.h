@@ -20,7 +20,7 @@ struct slab_survey {
   _Atomic(control_by_path *) control;
   size_t query[SLAB_QUERY_DEPTH];
   size_t cursor;       // in the ledger
-  size_t owed;         // samples to look at before all have been seen since the last free
+  size_t owed;         // samples not yet surveyed since the last free
   uint64_t fall;       // roughly how many bytes the small blocks are below their peak
   uint64_t last_batch; // its time
   uint64_t rate_clock; // each batch advances it by a period; none may run while it is in the future

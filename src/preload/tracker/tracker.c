@@ -38,7 +38,7 @@ static struct settings settings;
 static _Atomic uint64_t seed, threads_begun, forks;
 static _Atomic long pauses;
 static _Atomic bool detached;           // the collector of `heapprof attach` has gone
-static _Atomic bool handlers_interfere; // one has parked a thread in its turn, or entered again
+static _Atomic bool handlers_interfere; // a signal handler has blocked or re-entered the lock
 static struct fork_watch fork_watch;
 static bool changing; // a child that finds this set was forked in the middle of a change
 static struct recorder recorder;
@@ -49,7 +49,7 @@ static enum phase current_phase(void) {
 }
 
 __attribute__((noinline)) static void settle_in_child(void) {
-  // Siblings must not repeat each other's draws, even with a fixed seed.
+  // Children of one parent must not draw the same random numbers, even with a fixed seed.
   uint64_t image = settings.confined ? hash_mix(sys_now() ^ seed ^ forks) : sys_random();
   seed = settings.has_seed ? hash_mix(hash_add(seed, forks + 1)) : hash_mix(image);
   tracker_sampler = (struct sampler){0};
@@ -69,13 +69,14 @@ static void restore_signals(void) {
   }
 }
 
-// Blocking signals costs two system calls a turn, so it begins only once it has proved necessary.
+// Makes later calls block signals while they hold the lock. That costs two system calls each time,
+// so it begins only once a signal handler has got in the way.
 static bool give_up(void) {
   atomic_store_explicit(&handlers_interfere, !settings.confined, memory_order_relaxed);
   return false;
 }
 
-// Fails in a signal handler that interrupted this thread's own turn, or if the lock is stuck.
+// Takes the lock. Fails if it is stuck, or in a signal handler whose thread holds or awaits it.
 static bool enter(void) {
   if (thread.locked)
     return give_up();
@@ -162,7 +163,7 @@ bool tracker_finish_start(void) {
   if (current_phase() != TRACKING)
     return false;
   thread.starting = true;
-  // What these allocate must not shift the draws, or leave a countdown that has wrapped.
+  // What these calls allocate must not change which of the host's blocks are sampled.
   struct sampler undisturbed = tracker_sampler;
   static bool watches_forks;
   if (!watches_forks && __register_atfork != NULL)
@@ -249,7 +250,8 @@ __attribute__((always_inline)) static inline bool enter_with_stack(struct call_s
                                                                    const void *caller,
                                                                    enum wire_entry entry,
                                                                    uint32_t *id) {
-  // What libunwind allocates must not shift the draws, or a seed would not repeat across modes.
+  // What libunwind allocates must not advance the sampler, or one seed would give different samples
+  // in different --unwind modes.
   struct sampler undisturbed = tracker_sampler;
   call_stack_capture(stack, caller);
   tracker_sampler = undisturbed;

@@ -50,7 +50,7 @@ static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
                 .table_data = module->index.rows,
                 .table_len = module->index.count * sizeof(struct eh_index_row) / sizeof pc},
   };
-  // Told that there is no entry, libunwind would guess.
+  // If we reported that there is no entry, libunwind would guess.
   int status = libunwind.search_table(space, pc, &table, procedure, need_unwind_info, argument);
   return status < 0 ? -UNW_EINVAL : status;
 }

@@ -27,8 +27,8 @@ static bool lock(void) {
                                                   memory_order_relaxed)) {
     if (seen != self)
       return false;
-    // A child in a new pid namespace can have its parent's pid. A holder that is only slow will
-    // overwrite the mark when it is done.
+    // A child in a new pid namespace can have its parent's pid, so the wait is limited. A holder
+    // that was only slow overwrites ABANDONED when it unlocks.
     if (sys_wait(&holder, self, SECOND) == -ETIMEDOUT)
       atomic_compare_exchange_strong_explicit(&holder, &seen, ABANDONED, memory_order_relaxed,
                                               memory_order_relaxed);
