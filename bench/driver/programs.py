@@ -10,7 +10,8 @@ from pathlib import Path
 from figures import Figure
 from micro import setups_of
 from setups import (HEAPTRACK, JEMALLOC_PROFILER, ON_JEMALLOC, ON_TCMALLOC, PLAIN,
-                    TCMALLOC_SAMPLER, TIMED_LOCK, Cost, Job, Setup, jemalloc_profiler, wait_for_file)
+                    TCMALLOC_SAMPLER, TIMED_LOCK, Cost, Job, Setup, jemalloc_profiler,
+                    wait_for_file)
 from suite import Suite
 
 WORKLOADS = Path(__file__).resolve().parents[1] / "workloads"
@@ -125,7 +126,8 @@ def programs(suite: Suite) -> None:
 def lock(suite: Suite) -> None:
     """The share of a thread's time in the lock tells how many such threads would saturate it."""
     table = suite.table("The library's lock, at the default interval")
-    loops = {"two threads that fill 1 KiB blocks": suite.benchmark("allocation", "BM_Fill/.*:2$", 1),
+    loops = {"two threads that fill 1 KiB blocks":
+             suite.benchmark("allocation", "BM_Fill/.*:2$", 1),
              "two threads of bare 8 KiB pairs":
              suite.benchmark("allocation", "BM_Malloc/8192/.*:2$", 1)}
     for name, job in (jobs(suite, 1) | ({} if suite.smoke else loops)).items():
