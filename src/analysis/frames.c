@@ -326,7 +326,7 @@ void frames_path(struct frames *frames, uint32_t stack, enum recursion recursion
   // Beside a script's own frames, those of its interpreter say nothing.
   bool hides_python = false;
   STACK_EACH(at, recording, stack)
-  hides_python |= recording_frame(recording, at)->kind == FRAME_INTERPRETED;
+    hides_python |= recording_frame(recording, at)->kind == FRAME_INTERPRETED;
   hides_python &= !frames->no_folding;
   path->calls.count = 0;
   STACK_EACH(at, recording, stack) {

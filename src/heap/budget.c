@@ -32,8 +32,8 @@ static void coarsen_timelines(struct process *process) {
   uint64_t now = process_elapsed(process, process->clock);
   ARRAY_EACH(site, process->rows.sites)
     ROW_EACH(row, *site)
-  CHANGE_TIMELINE(process, row,
-                  timeline_coarsen(&row->row.timeline, now, process->rows.extra_levels));
+      CHANGE_TIMELINE(process, row,
+                      timeline_coarsen(&row->row.timeline, now, process->rows.extra_levels));
 }
 
 static void merge_idle_sizes(struct process *process) {
@@ -115,8 +115,8 @@ static void fold_sites(struct process *process, size_t target, bool live_ones_to
       continue;
     folded++;
     ROW_EACH(row, site)
-    if (is_idle(row) || row_is_heap(&row->row))
-      row_move(process, row, row_get(process, other, row->row.kind, 0, row->row.inherited));
+      if (is_idle(row) || row_is_heap(&row->row))
+        row_move(process, row, row_get(process, other, row->row.kind, 0, row->row.inherited));
     if (live_ones_too)
       map_add(&live_sites, hash_mix((uintptr_t)site), site);
   }
@@ -135,7 +135,7 @@ static void fold_history(struct process *process, size_t target) {
     size_t cohorts = 0;
     ARRAY_EACH(site, process->rows.sites)
       ROW_EACH(row, *site)
-    cohorts += row->row.timeline == NULL ? 0 : row->row.timeline->count;
+        cohorts += row->row.timeline == NULL ? 0 : row->row.timeline->count;
     // Longer ticks make findings less exact, so use them only where they save much.
     process->rows.extra_levels += cohorts * sizeof(struct cohort) > process->rows.memory / 2;
     coarsen_timelines(process);

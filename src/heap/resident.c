@@ -95,8 +95,8 @@ static double blocks_in(const struct process *process, const struct sample *samp
 
 static bool has_resident_row(const struct site *site) {
   ROW_EACH(row, site)
-  if (row->row.kind == ROW_RESIDENT_BLOCK)
-    return true;
+    if (row->row.kind == ROW_RESIDENT_BLOCK)
+      return true;
   return false;
 }
 

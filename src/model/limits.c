@@ -15,7 +15,7 @@ static bool amounts_fit(const struct recording *recording) {
       fit &= adds_up(&bytes[measure], row->amounts[measure].bytes) &&
              adds_up(&objects[measure], row->amounts[measure].objects);
     COHORT_EACH(cohort, row->timeline)
-    fit &= adds_up(&cohorts, cohort->bytes);
+      fit &= adds_up(&cohorts, cohort->bytes);
     for (size_t i = 0; row->timeline != NULL && i < LIFETIME_CLASSES; i++)
       fit &= adds_up(&freed, row->timeline->lifetimes[i]);
   }

@@ -129,10 +129,10 @@ static Pprof__Sample *encode_sample(struct encoder *encoder, const struct row *r
     MESSAGE_APPEND(out, values, values[i]);
   size_t depth = 0;
   STACK_EACH(at, in, row->stack)
-  depth++;
+    depth++;
   MESSAGE_RESERVE(&encoder->messages, out, location_ids, depth);
   STACK_EACH(at, in, row->stack)
-  MESSAGE_APPEND(out, location_ids, id_of(&encoder->frames, in->stacks.items[at].frame));
+    MESSAGE_APPEND(out, location_ids, id_of(&encoder->frames, in->stacks.items[at].frame));
   MESSAGE_RESERVE(&encoder->messages, out, labels, MOST_LABELS);
   add_label(encoder, out, "pid", "", row_process(in, row)->pid);
   add_label(encoder, out, "bytes", "", row->block_size);

@@ -241,11 +241,11 @@ void timeline_merge(struct timeline **into, struct timeline *from) {
   if (from->count < sum->count / 4 && from->rounded_at <= sum->rounded_at &&
       from->extra_levels <= sum->extra_levels && sum->rounded_at != 0) {
     COHORT_EACH(cohort, from)
-    timeline_add_cohort(into, *cohort);
+      timeline_add_cohort(into, *cohort);
     return;
   }
   sum = resize(into, sum->count + from->count);
   COHORT_EACH(cohort, from)
-  sum->cohorts[sum->count++] = *cohort;
+    sum->cohorts[sum->count++] = *cohort;
   timeline_coarsen(into, from->rounded_at, from->extra_levels);
 }

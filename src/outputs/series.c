@@ -17,7 +17,7 @@ enum { ALL_BUT_ALLOCATED = ~(1 << ALLOCATED) };
 static size_t row_bytes(const struct recording *recording, const struct row *row) {
   size_t bytes = 56;
   STACK_EACH(at, recording, row->stack)
-  bytes += recording->stacks.items[at].frame < 16000 ? 2 : 3;
+    bytes += recording->stacks.items[at].frame < 16000 ? 2 : 3;
   return bytes;
 }
 

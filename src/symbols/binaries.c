@@ -222,7 +222,8 @@ const char *binary_problem(const struct binary *binary) {
     return "could not be opened in time, as a file system is not answering";
   if (!binary_answer_is_final(binary))
     return "has had no answer from debuginfod yet";
-  return image->problem != NULL && !resolver_has_debug_file(image->resolver)
+  bool lacks_file = image->fd < 0 || image->problem != NULL;
+  return lacks_file && !resolver_has_debug_file(image->resolver)
              ? image->problem
              : resolver_problem(image->resolver);
 }

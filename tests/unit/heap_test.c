@@ -112,7 +112,7 @@ static void assert_timelines_end_at_live(const struct recording *recording) {
   ARRAY_EACH(row, recording->rows) {
     int64_t live = 0;
     COHORT_EACH(cohort, row->timeline)
-    live += cohort->died == STILL_LIVE ? cohort->bytes : 0;
+      live += cohort->died == STILL_LIVE ? cohort->bytes : 0;
     assert_int_equal(live, row->amounts[LIVE].bytes);
   }
 }

@@ -94,7 +94,7 @@ TEST(damage_gives_a_cause_or_a_consistent_profile) {
     assert_true((read == NULL) != (problem == NULL));
     for (size_t i = 0; read != NULL && i < read->rows.count; i++)
       STACK_EACH(at, read, read->rows.items[i].stack)
-    assert_true(read->stacks.items[at].frame < read->frames.count);
+        assert_true(read->stacks.items[at].frame < read->frames.count);
     recording_free(read);
     free(problem);
     *byte = original;
