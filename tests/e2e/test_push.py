@@ -2,6 +2,7 @@
 
 import base64
 import socket
+import subprocess
 
 import pytest
 
@@ -46,8 +47,15 @@ def test_allocations_are_deltas_and_the_live_heap_is_current(stage):
 def test_the_smallest_stacks_are_merged_to_fit(stage, levels, padding):
     server = Pyroscope(stage)
     # The stand-in is slow to check so large a profile, and the last push does not wait for that.
-    run_pushing(stage, server.url, "--push-every", "1h",
-                command=[compile_program("many_stacks.c"), levels, padding])
+    run = stage.start(stage.heapprof, "run", "-i", 1, "-o", "run", "--socket", stage.socket,
+                      "--push", server.url, "--push-every", "1h", "--",
+                      compile_program("many_stacks.c"), levels, padding,
+                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    # A host does not wait long for a starved collector, so let that catch up before each step.
+    for _ in range((1 << levels) // 1024):
+        assert run.stdout.readline() and stage.pids()
+        print(file=run.stdin, flush=True)
+    assert run.wait(120) == 0
     wait_until(lambda: server.uploads or server.faults, "the push", timeout=90)
     assert server.allocated("large") == 1 << 20
     assert server.allocated("[smaller stacks]") > 0

@@ -1,6 +1,7 @@
 // Keeps one block under each of 2^LEVELS stacks, and a large one under `large`. Ends without
-// freeing.
+// freeing. After each 1,024 blocks it writes a line and waits for a byte, or the end, of its input.
 #include <stdlib.h>
+#include <unistd.h>
 
 static void *volatile kept;
 
@@ -16,7 +17,10 @@ DEFINE_BRANCH(right, 2)
 
 __attribute__((noinline)) static void descend(int levels) {
   if (levels == 0) {
+    static int count;
     kept = malloc(100);
+    if (++count % 1024 == 0 && (write(1, "\n", 1) < 0 || read(0, &(char){0}, 1) < 0))
+      exit(1);
     return;
   }
   left(levels);
