@@ -12,7 +12,7 @@
 #define LONGEST_PAUSE (10 * SECOND)
 
 // However large the recording, checkpoints take at most 1/PAUSE_PER_COST of a core.
-enum { PAUSE_PER_COST = 50 };
+enum { PAUSE_PER_COST = 100 };
 
 static void save(struct heap_job *job, struct recording *recording) {
   struct checkpoints *checkpoints = OWNER_OF(job, struct checkpoints, job);

@@ -9,7 +9,7 @@
 
 #define LONGEST_WAIT (500 * MILLISECOND)
 
-enum { MOST_FINDINGS = 20, REST_PER_WORK = 50 };
+enum { MOST_FINDINGS = 20, REST_PER_WORK = 100 };
 
 struct finding_series {
   char *labels;
