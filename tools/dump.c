@@ -24,7 +24,7 @@ static bool save_and_report(const struct options *options, const struct response
   const json_t *comments = json_object_get(response->reply, "comments");
   for (size_t i = 0; i < json_array_size(comments); i++) {
     const char *comment = json_string_value(json_array_get(comments, i));
-    if (comment != NULL && strncmp(comment, COMMENT_WARNING, strlen(COMMENT_WARNING)) == 0)
+    if (comment != NULL && starts_with(comment, COMMENT_WARNING))
       say("%s", comment);
   }
   say("wrote %s: %s live%s.", options->output,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "src/base/text.h"
 #include "src/common/hash.h"
 
 // A part of a finding that has this much of its growth stands for it.
@@ -182,7 +183,7 @@ static const struct call *library_call(const struct path *path) {
   for (uint32_t i = path->blamed; path_blamed(path)->function->is_script && i-- > 0;)
     if (path->calls.items[i]->function->role == ROLE_LOGIC)
       return path->calls.items[i]->function->is_own ? NULL : path->calls.items[i];
-  bool is_new = strncmp(callee->function->name, "operator new", strlen("operator new")) == 0;
+  bool is_new = starts_with(callee->function->name, "operator new");
   return callee->function->is_own || is_new ? NULL : callee;
 }
 

@@ -27,6 +27,10 @@ struct batch {
 
 typedef ARRAY(struct batch) batch_list;
 
+static inline double samples_in(const struct batch *batch) {
+  return (double)batch->bytes * batch->bytes / batch->variance;
+}
+
 // What `cohort`, of a process that began at `start`, is on the axis.
 struct batch batch_of(const struct axis *axis, int64_t start, const struct cohort *cohort);
 

@@ -119,7 +119,7 @@ static bool turns_over(const struct suspect *suspect) {
   double freed = 0;
   ARRAY_EACH(leaf, suspect->leaves)
     ARRAY_EACH(batch, (*leaf)->batches)
-      freed += batch->died != NEVER ? (double)batch->bytes * batch->bytes / batch->variance : 0;
+      freed += batch->died != NEVER ? samples_in(batch) : 0;
   return freed >= HINT_SAMPLES;
 }
 

@@ -22,10 +22,6 @@ static bool is_worth(double bytes, double variance, double samples) {
   return bytes > 0 && bytes * bytes >= samples * variance;
 }
 
-static double samples_in(const struct batch *batch) {
-  return (double)batch->bytes * batch->bytes / batch->variance;
-}
-
 // Whether the first two thirds each have this much of the window's pace, and the last that much.
 static bool keeps_pace(const struct window *window, double early, double late) {
   const double *bytes = window->curve->bytes;

@@ -168,7 +168,7 @@ static size_t match_function(const struct suppressions *suppressions, const char
                    must_format("__GI_%s", plain),
                    must_format("__GI___%s", plain)};
   enum { ALIASES = 4 };
-  bool in_libc = strncmp(basename(module), "libc.so", strlen("libc.so")) == 0;
+  bool in_libc = starts_with(basename(module), "libc.so");
   size_t rule = first_match(suppressions, texts, COUNT_OF(texts) - (in_libc ? 0 : ALIASES));
   for (size_t i = 0; i < COUNT_OF(texts); i++)
     free(texts[i]);

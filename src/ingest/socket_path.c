@@ -114,7 +114,7 @@ static void explain(const char *path, int error) {
 static void link_from_usual_folder(struct socket_path *place) {
   char *folder = socket_folder(true), *target = realpath(place->path, NULL);
   if (folder != NULL && target != NULL &&
-      (strncmp(target, folder, strlen(folder)) != 0 || target[strlen(folder)] != '/')) {
+      (!starts_with(target, folder) || target[strlen(folder)] != '/')) {
     place->link = fresh_name_in(folder);
     if (symlink(target, place->link) != 0) {
       free(place->link);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "src/base/memory.h"
+#include "src/base/text.h"
 #include "src/linux/host_process.h"
 
 struct attempt {
@@ -108,7 +109,7 @@ static bool offer_program(const struct attempt *attempt) {
 static bool offer_mapping(const struct host_mapping *mapping, void *context) {
   const struct attempt *attempt = context;
   const char *name = basename(attempt->search->module->path);
-  bool has_name = name[0] != '\0' && strncmp(basename(mapping->path), name, strlen(name)) == 0;
+  bool has_name = name[0] != '\0' && starts_with(basename(mapping->path), name);
   if (attempt->search->module->build_id_size == 0 ? !has_module_path(attempt, mapping->path)
                                                   : !has_name && !holds_module(attempt, mapping))
     return false;
@@ -157,8 +158,7 @@ static bool look_at(const struct host_identity *host, int root, const char *path
 
 char *program_link_find(const struct host_identity *host, const char *path) {
   const char *name = basename(path);
-  if (path[0] != '/' || strncmp(name, host->name, strlen(host->name)) == 0 ||
-      strchr(host->name, '/') != NULL)
+  if (path[0] != '/' || starts_with(name, host->name) || strchr(host->name, '/') != NULL)
     return NULL;
   char *link = must_format("%.*s%s", (int)(name - path), path, host->name);
   int process = host_process_open(host), root = host_process_root(process);

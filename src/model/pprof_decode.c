@@ -1,6 +1,7 @@
 #include <profile.pb-c.h>
 
 #include "src/base/gzip.h"
+#include "src/base/text.h"
 #include "src/common/hash.h"
 #include "src/model/limits.h"
 #include "src/model/merge.h"
@@ -58,7 +59,7 @@ static bool find_id(struct decoder *decoder, const struct map *ids, uint64_t id,
 
 // What follows `prefix`, or NULL.
 static const char *after(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+  return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 static void decode_comment(struct decoder *decoder, const char *comment) {

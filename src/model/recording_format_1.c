@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "src/base/text.h"
 #include "src/common/hash.h"
 #include "src/model/limits.h"
 #include "src/model/merge.h"
@@ -91,9 +92,9 @@ static struct ending import_ending(const char *phrase) {
   for (size_t i = 0; i < COUNT_OF(fixed); i++)
     if (strcmp(phrase, fixed[i].phrase) == 0)
       return fixed[i].ending;
-  if (strncmp(phrase, exited, strlen(exited)) == 0)
+  if (starts_with(phrase, exited))
     return (struct ending){ENDING_EXITED, (int)strtol(phrase + strlen(exited), NULL, 10)};
-  if (strncmp(phrase, killed, strlen(killed)) != 0)
+  if (!starts_with(phrase, killed))
     return (struct ending){ENDING_UNKNOWN, CODE_UNKNOWN};
   int signal = 1;
   while (sigabbrev_np(signal) != NULL && strcmp(sigabbrev_np(signal), phrase + strlen(killed)) != 0)

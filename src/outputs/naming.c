@@ -1,5 +1,6 @@
 #include "src/outputs/naming.h"
 
+#include "src/base/text.h"
 #include "src/common/hash.h"
 #include "src/symbols/binaries.h"
 #include "src/symbols/jit/jit_names.h"
@@ -128,7 +129,7 @@ static uint8_t drop_operator_new(const struct recording *recording, uint32_t *st
   while (recording->stacks.items[*stack].parent != EMPTY_STACK) {
     const struct frame *frame = recording_frame(recording, *stack);
     const char *function = frame->lines[frame->line_count - 1].function;
-    if (strncmp(function, name, strlen(name)) != 0)
+    if (!starts_with(function, name))
       break;
     entry = NEW_FORM | (function[strlen(name)] == '[' ? NEW_FORM_ARRAY : 0) |
             (strstr(function, "align_val_t") != NULL ? NEW_FORM_ALIGNED : 0) |

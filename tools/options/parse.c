@@ -25,7 +25,7 @@ void usage_error(const char *format, ...) {
 
 bool option_was_given(const char *prefix) {
   ARRAY_EACH(name, given)
-    if (strncmp(*name, prefix, strlen(prefix)) == 0)
+    if (starts_with(*name, prefix))
       return true;
   return false;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/base/files.h"
+#include "src/base/text.h"
 
 enum { MOST_SEGMENTS = 32, MOST_DYNAMIC = 256, LONGEST_CHAIN = 4096, VERSION_HIDDEN = 0x8000 };
 
@@ -33,7 +34,7 @@ static enum module_role role_of(const char *path) {
                {"ld-2.", MODULE_LOADER}, {"libc.so.6", MODULE_LIBC},
                {"libc-2.", MODULE_LIBC}, {"libpthread", MODULE_LIBC}};
   for (size_t i = 0; i < COUNT_OF(names); i++)
-    if (strncmp(basename(path), names[i].start, strlen(names[i].start)) == 0)
+    if (starts_with(basename(path), names[i].start))
       return names[i].role;
   return strstr(path, "musl/libc.so") != NULL ? MODULE_MUSL : MODULE_OTHER;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "src/base/text.h"
 #include "src/linux/host_process.h"
 
 void jit_files_open(struct jit_files *files, const struct host_identity *host) {
@@ -75,7 +76,7 @@ struct dump_search {
 static bool open_mapped(const struct host_mapping *mapping, void *context) {
   struct dump_search *search = context;
   struct jit_files *files = search->files;
-  if (strncmp(basename(mapping->path), search->name, strlen(search->name)) != 0)
+  if (!starts_with(basename(mapping->path), search->name))
     return false;
   search->fd = open_found(files, host_process_mapped_file(files->process, mapping), -1);
   int root = host_process_root(files->process);
